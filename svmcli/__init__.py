@@ -1,0 +1,1 @@
+"""Exact, fast and clear support vector machines."""

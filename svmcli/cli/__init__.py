@@ -1,0 +1,1 @@
+"""The `svm` command: Typer and rich live here and nowhere else."""

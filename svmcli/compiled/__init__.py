@@ -1,0 +1,1 @@
+"""Numba loops. Import them late: small jobs never pay for loading Numba."""

@@ -1,0 +1,149 @@
+"""The budget of a fit (time, threads, memory) and the line on which it reports progress."""
+
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from threading import Event
+from typing import Any, TypeVar
+
+from svmcli.errors import SvmError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory() -> int:
+    """The machine's memory, or the container's where that is less."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    try:
+        with open("/sys/fs/cgroup/memory.max") as limit:
+            return min(total, int(limit.read()))
+    except (OSError, ValueError):
+        return total
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a fit stands: the gap of a single problem, or how many of several are done."""
+
+    gap: float | None = None
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Control:
+    deadline: float = math.inf  # on the clock of time.time, which other machines share
+    threads: int = field(default_factory=available_cores)
+    memory: int | None = None  # bytes
+    cluster: Executor | None = None  # where independent jobs run, if not on our own threads
+    on_progress: Callable[[Progress], None] | None = None
+    cancelled: Event | None = None
+    nested: bool = False
+
+    @property
+    def expired(self) -> bool:
+        return time.time() > self.deadline or bool(self.cancelled and self.cancelled.is_set())
+
+    @property
+    def bytes_allowed(self) -> int:
+        return self.memory or available_memory()
+
+    def report(self, gap: float | None = None, done: int = 0, total: int = 0) -> None:
+        if self.on_progress:
+            self.on_progress(Progress(gap, done, total))
+
+    def require_memory(self, needed: float, job: str, remedy: str) -> None:
+        if needed > (self.memory or 2**28) and needed > self.bytes_allowed:
+            raise SvmError(
+                f"{job} needs about {needed / 1e6:,.0f} MB of memory, "
+                f"but {self.bytes_allowed / 1e6:,.0f} MB is allowed. {remedy}"
+            )
+
+    def blas_threads(self, count: int) -> AbstractContextManager[object]:
+        """Limit BLAS for a while. The limit is the process's, so a side-by-side job leaves it."""
+        return nullcontext() if self.nested else _blas(len(sys.modules)).limit(limits=count)
+
+    def share(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Run the short pieces of one computation on our threads; results keep their order."""
+        first, *others = items
+        if self.threads == 1 or not others:
+            return [work(item) for item in (first, *others)]
+        if len(others) >= self.threads:
+            return list(_pool(self.threads).map(work, (first, *others)))
+        # Doing one piece here saves waking a thread, which is most of a small piece's time.
+        pending = [_pool(self.threads).submit(work, item) for item in others]
+        return [work(first), *(future.result() for future in pending)]
+
+    def jobs(self, job: Callable[[Item, "Control"], Result], items: Iterable[Item]) -> list[Result]:
+        """Run whole, independent fits side by side, each with its share of the budget."""
+        items = list(items)
+        if len(items) == 1:
+            return [job(items[0], self)]
+        if self.cluster:
+            return self._collect(self.cluster, job, items, Control(self.deadline, 1, nested=True))
+        width = max(1, min(self.threads, len(items)))
+        cancelled = self.cancelled or Event()
+        part = replace(
+            self,
+            threads=self.threads // width,
+            memory=self.memory and self.memory // width,
+            on_progress=None,
+            cancelled=cancelled,
+            nested=self.nested or width > 1,
+        )
+        if width == 1:
+            return self._counted((job(item, part) for item in items), len(items))
+        with self.blas_threads(1), ThreadPoolExecutor(width) as pool:
+            try:
+                return self._collect(pool, job, items, part)
+            except BaseException:
+                cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _collect(
+        self,
+        executor: Executor,
+        job: Callable[[Item, "Control"], Result],
+        items: list[Item],
+        part: "Control",
+    ) -> list[Result]:
+        pending = [executor.submit(job, item, part) for item in items]
+        return self._counted((future.result() for future in pending), len(items))
+
+    def _counted(self, results: Iterable[Result], total: int) -> list[Result]:
+        finished = []
+        for result in results:
+            finished.append(result)
+            self.report(done=len(finished), total=total)
+        return finished
+
+
+@lru_cache(maxsize=1)
+def _blas(modules_loaded: int) -> Any:
+    """Finding the BLAS libraries takes milliseconds, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of our threads

@@ -1,0 +1,1 @@
+"""Weighted sums of kernel values, in tiles and in flat memory."""

@@ -1,0 +1,93 @@
+"""A fitted SVM on features: its decision functions, support vectors and certificate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.control import Control
+from svmcli.features import Features, Floats, Ints
+from svmcli.kernels import Kernel, KernelFunction
+from svmcli.losses import Rule
+from svmcli.settings import Settings
+
+LINEAR_VECTORS_KEPT = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """The support vectors, in row order."""
+
+    count: int  # exceeds len(rows) only after a fit that was too large for memory
+    rows: Ints  # counted from 1
+    labels: Floats  # class positions, or regression targets
+    alpha: Floats | None  # added over the row's hinge terms; None from a backend without alphas
+    vectors: Features  # all of a kernel model's; the first LINEAR_VECTORS_KEPT of a linear one's
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """A sparse matrix: decision function `function[i]` holds `value[i]` K(x, `vector[i]`)."""
+
+    vector: Ints  # positions in Support
+    function: Ints
+    value: Floats
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How good the fit is. `gap` and `converged` are None where no bound exists."""
+
+    objective: float
+    gap: float | None = None
+    converged: bool | None = None
+    stopped_early: bool = False  # by the time limit or a stall, before --tol
+    history: tuple[float, ...] = ()  # the objective after each epoch of sgd
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """objective = penalty + offset + sum over rows of weight * class weight * cost * loss."""
+
+    settings: Settings  # with C, gamma, epsilon, nu and multiclass as they were chosen
+    n_classes: int  # 2 for one-class, 0 for regression
+    weights: Floats | None  # functions x features; None without a linear kernel
+    bias: Floats  # one for each function
+    coefficients: Coefficients | None  # every kernel model has them; a linear one may
+    support: Support
+    margin_norms: Floats  # |w| of each function; of w_i - w_j for each pair in a joint scheme
+    costs: Floats  # C of each function; 0 for a hard margin
+    class_weights: Floats  # one for each class; empty unless classifying
+    penalty: float
+    offset: float  # the nu forms' extra term
+    certificate: Certificate
+    kernel_function: KernelFunction | None = None  # a custom kernel; never saved
+
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule.of(self.settings, self.n_classes)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel.of(self.settings, self.kernel_function)
+
+    def scores(self, features: Features, control: Control | None = None) -> Floats:
+        """Rows x decision functions, in float64. Overflow leaves values that are not finite."""
+        if self.weights is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return features.dot(self.weights) + self.bias
+        assert self.coefficients is not None
+        matrix = np.zeros((len(self.support.rows), len(self.bias)))
+        matrix[self.coefficients.vector, self.coefficients.function] = self.coefficients.value
+        return self.kernel.matrix(features, self.support.vectors) @ matrix + self.bias
+
+    def decisive_scores(self, features: Features, control: Control | None = None) -> Floats:
+        """Scores that are only as exact as it takes to give the predictions of `scores`."""
+        return self.scores(features, control)
+
+    def cost(self, scores: Floats, labels: Floats, weights: Floats | None = None) -> float:
+        """What these rows add to the objective."""
+        costs = self.rule.losses(scores, labels, self.costs)
+        if len(self.class_weights):
+            costs *= self.class_weights[labels]
+        return float(costs.sum() if weights is None else costs @ weights)

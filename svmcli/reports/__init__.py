@@ -1,0 +1,1 @@
+"""What a model says about itself and about rows, as plain data."""

@@ -1,0 +1,121 @@
+"""What the user asked for: the model to fit, and how to read the table."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from svmcli.errors import UsageError
+
+Task = Literal["classify", "regress", "one-class"]
+Scheme = Literal["weston-watkins", "crammer-singer", "ovo", "ovr"]
+Scale = Literal["auto", "standard", "minmax", "none"]
+Backend = Literal["native", "sgd", "libsvm", "liblinear"]
+Loss = Literal["hinge", "squared-hinge"]
+Penalty = Literal["l2", "l1"]
+
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The problem to solve. None means "choose for me"; a fitted model holds what was chosen."""
+
+    task: Task = "classify"
+    kernel: str = "linear"  # one of KERNELS, or module:function
+    gamma: float | Literal["scale", "auto"] = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    C: float | None = None  # infinity is the hard margin
+    lam: float | None = None
+    nu: float | None = None
+    epsilon: float | None = None
+    multiclass: Scheme | None = None
+    delta: float = 1.0
+    bias: bool = True
+    loss: Loss = "hinge"
+    penalty: Penalty = "l2"
+    class_weight: Literal["balanced"] | dict[str, float] | None = None
+    positive: str | None = None
+    scale: Scale = "auto"
+    expand: int = 1
+    probability: bool = False
+    backend: Backend = "native"
+    tol: float = 1e-4
+    seed: int = 0
+    epochs: int | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+
+    def __post_init__(self) -> None:
+        _one_of("--task", self.task, get_args(Task))
+        _one_of("--scale", self.scale, get_args(Scale))
+        _one_of("--backend", self.backend, get_args(Backend))
+        _one_of("--loss", self.loss, get_args(Loss))
+        _one_of("--penalty", self.penalty, get_args(Penalty))
+        if self.multiclass is not None:
+            _one_of("--multiclass", self.multiclass, get_args(Scheme))
+        if not self.custom_kernel:
+            _one_of("--kernel", self.kernel, (*KERNELS, "module:function"))
+        if isinstance(self.gamma, str):
+            _one_of("--gamma", self.gamma, ("scale", "auto"), "a number")
+        else:
+            _within("--gamma", self.gamma, 1e-300, 1e300)
+        if not self.hard_margin:
+            _within("-C", self.C, 1e-30, 1e30)
+        _within("--lambda", self.lam, 1e-30, 1e30)
+        _within("--nu", self.nu, 1e-9, 1)
+        _within("--epsilon", self.epsilon, 0, 1e100)
+        _within("--delta", self.delta, 1e-9, 1e9)
+        _within("--degree", self.degree, 1, 100)
+        _within("--coef0", self.coef0, -1e30, 1e30)
+        _within("--expand", self.expand, 1, 20)
+        _within("--tol", self.tol, 1e-12, 0.5)
+        _within("--seed", self.seed, 0, 2**32 - 1)
+        _within("--epochs", self.epochs, 1, 1e9)
+        _within("--learning-rate", self.learning_rate, 1e-30, 1e30)
+        _within("--batch-size", self.batch_size, 1, 1e12)
+        if isinstance(self.class_weight, dict):
+            for weight in self.class_weight.values():
+                _within("--class-weight", weight, 0, 1e30)
+        elif self.class_weight is not None:
+            _one_of("--class-weight", self.class_weight, ("balanced",), "CLASS=WEIGHT")
+
+    @property
+    def hard_margin(self) -> bool:
+        return math.inf == self.C
+
+    @property
+    def custom_kernel(self) -> bool:
+        return ":" in self.kernel
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. None means "recognise it"."""
+
+    target: str | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+    header: bool | None = None
+    ignore: tuple[str, ...] = ()
+    id: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    weight: str | None = None
+    group: str | None = None
+    na_label: Literal["class", "drop"] | None = None
+    spellings: Literal["merge", "keep"] | None = None
+
+
+def _one_of(option: str, value: str, choices: tuple[str, ...], *others: str) -> None:
+    if value not in choices:
+        raise UsageError(
+            f"{option} cannot be {value!r}. Choose from: {', '.join(choices + others)}."
+        )
+
+
+def _within(option: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and not low <= value <= high:
+        raise UsageError(f"{option} must be between {low:g} and {high:g}, not {value:g}.")

@@ -1,0 +1,1 @@
+"""Optimisation on arrays, knowing nothing of files or labels."""
