@@ -1,0 +1,221 @@
+"""What training learns about the columns, and the step from a typed table to features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress, pairwise
+from typing import Any
+
+import numpy as np
+
+from svmcli.control import Control
+from svmcli.data import tfidf
+from svmcli.data.dataset import Dataset, Schema, positions
+from svmcli.data.products import Product, list_products, multiply, name_product, unscale
+from svmcli.data.summary import Summary, sorted_medians
+from svmcli.errors import SvmError
+from svmcli.features import Features, Floats, Ints, Sparse
+
+SMALL_RANGE = 10  # `auto` leaves alone numbers within this of 0 ...
+SMALL_DEVIATION = 0.25  # ... unless a column varies by less than this
+DENSE_SHARE = 0.5  # a sparse matrix this full is faster dense, and hardly larger
+LARGEST_FEATURE = 1e150  # its square is still finite
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A number x becomes (x - center) / spread; `expand` multiplies those scaled numbers.
+
+    A sparse file's columns either count as numeric ones, or stay sparse and have `magnitudes`.
+    """
+
+    schema: Schema
+    scale: str  # none, standard, minmax or maxabs
+    medians: Floats
+    center: Floats
+    spread: Floats
+    expand: int = 1
+    magnitudes: Floats = field(default_factory=lambda: np.empty(0))  # divisors, under maxabs
+    terms: tuple[str, ...] = ()  # the words of all text columns, one column after another
+    term_counts: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    idf: Floats = field(default_factory=lambda: np.empty(0))
+
+    @staticmethod
+    def fit(data: Dataset, scale: str, expand: int = 1) -> Encoder:
+        """Learn from these rows alone. A row of weight k counts as k copies of it."""
+        if data.sparse is not None:
+            return _fit_sparse(data, scale, expand)
+        encoder = Encoder.of(data.schema, Summary.of(data), sorted_medians(data), scale, expand)
+        if not data.texts:
+            return encoder
+        columns = zip(data.schema.text, data.texts, strict=True)
+        terms, idf = zip(*(tfidf.learn_terms(*pair, data.weights) for pair in columns), strict=True)
+        return replace(
+            encoder,
+            terms=tuple(term for column in terms for term in column),
+            term_counts=np.array([len(column) for column in terms], np.int64),
+            idf=np.concatenate(idf),
+        )
+
+    @staticmethod
+    def of(schema: Schema, summary: Summary, medians: Floats, scale: str, expand: int) -> Encoder:
+        """The encoder of a table with these statistics."""
+        held = zip(schema.levels, summary.levels, strict=True)
+        schema = replace(schema, levels=tuple(tuple(compress(*pair)) for pair in held))
+        summary = summary.filled(medians)
+        low, high, deviation = summary.low, summary.high, summary.deviation
+        largest = np.maximum(-low, high)
+        if scale == "auto":
+            even = (deviation >= SMALL_DEVIATION * (1 - 1e-9)) | (low == high)
+            scale = "none" if (even & (largest <= SMALL_RANGE)).all() else "standard"
+        zeros = np.zeros(len(medians))
+        center, spread = {
+            "none": (zeros, zeros),
+            "standard": (np.where(low == high, low, summary.mean), deviation),
+            "minmax": ((low + high) / 2, (high - low) / 2),
+            "maxabs": (zeros, largest),
+        }[scale]
+        return Encoder(schema, scale, medians, center, np.where(spread > 0, spread, 1.0), expand)
+
+    @cached_property
+    def products(self) -> list[Product]:
+        """For each dense feature, the numeric columns whose product it is."""
+        return list_products(len(self.center), self.expand)
+
+    @property
+    def feature_names(self) -> list[str]:
+        schema = self.schema
+        names = list(schema.columns if schema.sparse_width else schema.numeric)
+        if self.expand > 1:
+            names = [name_product(product, names) for product in self.products]
+        for column, levels in zip(schema.categorical, schema.levels, strict=True):
+            names += [f"{column}={level or '(gap)'}" for level in levels]
+        for column, span in zip(schema.text, self._term_spans, strict=True):
+            names += [f"{column}:{term}" for term in self.terms[span]]
+        return names
+
+    def encode(self, data: Dataset) -> Features:
+        """The features may share memory with the data."""
+        numbers, sparse = data.numbers, data.sparse
+        if sparse is not None and len(self.center):
+            numbers, sparse = sparse.toarray(), None
+        elif sparse is not None and len(self.magnitudes):
+            values = sparse.data / self.magnitudes[sparse.indices]
+            sparse = type(sparse)((values, sparse.indices, sparse.indptr), sparse.shape)
+        elif self.terms:
+            idf = [self.idf[span] for span in self._term_spans]
+            sparse = tfidf.weigh_terms(data.texts, self._counters, idf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            dense = self._scaled(numbers)
+            if self.expand > 1:
+                dense = multiply(dense, self.products)
+            self._refuse_overflow(dense, data.rows)
+        return Features(dense, self._indicators(data), self._level_starts[-1], sparse)
+
+    def in_file_units(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
+        """The same functions (one in each row of `weights`) of the unscaled columns."""
+        if self.scale == "none":
+            return weights, bias
+        if len(self.magnitudes):
+            return weights / self.magnitudes, bias
+        scaled, others = np.hsplit(weights, [len(self.products)])
+        if self.expand > 1:
+            plain, constant = unscale(scaled, self.products, self.center, self.spread)
+        else:
+            plain = scaled / self.spread
+            constant = -plain @ self.center
+        return np.hstack([plain, others]), bias + constant
+
+    def decode(self, features: Features) -> list[list[float | str]]:
+        """A value for each of `schema.columns`. A text comes back as its words, sorted."""
+        schema = self.schema
+        if schema.sparse_width and features.sparse is not None:
+            return (
+                features.sparse.toarray() * (self.magnitudes if self.magnitudes.size else 1)
+            ).tolist()
+        numbers = self._unscaled(features.dense[:, : len(self.center)])
+        if schema.sparse_width:
+            return numbers.tolist()
+        levels = np.array([level for column in schema.levels for level in column] + [""], object)
+        words = [self._words(features.sparse, span) for span in self._term_spans]
+        table = np.column_stack([numbers.astype(object), levels[features.codes], *words])
+        stored = schema.numeric + schema.categorical + schema.text
+        return table[:, positions(schema.columns, stored)[:-1]].tolist()
+
+    def _scaled(self, numbers: Floats) -> Floats:
+        if np.isnan(numbers.sum()):
+            numbers = np.where(np.isnan(numbers), self.medians, numbers)
+        if self.scale != "none":
+            numbers = numbers - self.center
+            numbers /= self.spread
+        return np.ascontiguousarray(numbers)
+
+    def _unscaled(self, scaled: Floats) -> Floats:
+        if self.scale == "none":
+            return scaled
+        numbers = scaled * self.spread + self.center
+        # Scaling there and back disturbs the last digits: 0.3 should not return as 0.29999...
+        size = np.abs(numbers) + np.abs(self.center)
+        digits = 14 - np.ceil(np.log10(np.where(size > 0, size, 1))).astype(int)
+        return np.frompyfunc(round, 2, 1)(numbers, digits).astype(float) + 0.0
+
+    def _refuse_overflow(self, dense: Floats, rows: Ints) -> None:
+        if np.vdot(dense, dense) < LARGEST_FEATURE**2:
+            return
+        for row, column in np.argwhere(~(np.abs(dense) < LARGEST_FEATURE))[:1]:
+            raise SvmError(
+                f"Row {rows[row]}: {self.feature_names[column]!r} is so large that it overflows. "
+                "Check that row, or train with --scale standard."
+            )
+
+    def _indicators(self, data: Dataset) -> Ints:
+        codes = np.empty(data.codes.shape, np.int32)
+        for column, ours in enumerate(self.schema.levels):
+            theirs = data.schema.levels[column]
+            same = theirs is ours or theirs == ours
+            table = np.append(np.arange(len(ours)), -1) if same else positions(theirs, ours)
+            table[table >= 0] += self._level_starts[column]
+            codes[:, column] = table[data.codes[:, column]]
+        return codes
+
+    def _words(self, sparse: Sparse, span: slice) -> Floats:
+        terms = self.terms[span]
+        rows = sparse[:, span].tolil().rows
+        return np.array([" ".join(terms[index] for index in row) for row in rows], object)
+
+    @cached_property
+    def _level_starts(self) -> list[int]:
+        return np.cumsum([0, *map(len, self.schema.levels)]).tolist()
+
+    @property
+    def _term_spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *self.term_counts]).tolist())]
+
+    @cached_property
+    def _counters(self) -> list[Any]:
+        return [tfidf.make_counter(self.terms[span]) for span in self._term_spans]
+
+
+def _fit_sparse(data: Dataset, scale: str, expand: int) -> Encoder:
+    assert data.sparse is not None
+    counted = data.weights is None or data.weights.all()
+    matrix = data.sparse if counted else data.sparse[np.flatnonzero(data.weights)]
+    if scale == "auto":
+        largest = max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
+        scale = "none" if largest <= SMALL_RANGE else "maxabs"
+    cells = len(data) * matrix.shape[1]
+    if scale in ("standard", "minmax") or expand > 1 or matrix.nnz >= DENSE_SHARE * cells:
+        Control().require_memory(
+            32 * cells,
+            f"Filling in the zeros of this sparse table for {'--expand' if expand > 1 else '--scale'}",
+            "Use --scale auto without --expand, which keeps it sparse.",
+        )
+        dense = replace(data, numbers=data.sparse.toarray(), sparse=None)
+        return Encoder.of(data.schema, Summary.of(dense), sorted_medians(dense), scale, expand)
+    nothing = magnitudes = np.empty(0)
+    if scale == "maxabs":
+        magnitudes = np.zeros(matrix.shape[1])
+        np.maximum.at(magnitudes, matrix.indices, np.abs(matrix.data))
+        magnitudes[magnitudes == 0] = 1
+    return Encoder(data.schema, scale, nothing, nothing, nothing, magnitudes=magnitudes)
