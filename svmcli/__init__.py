@@ -1,1 +1,51 @@
 """Exact, fast and clear support vector machines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from svmcli.api import Fit, evaluate, loss, train, tune
+    from svmcli.control import Control
+    from svmcli.errors import NotSeparableError, SvmError, UsageError
+    from svmcli.estimators import SVC, SVR, OneClassSVM
+    from svmcli.model import Model
+    from svmcli.storage.model_file import load, save
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "Control",
+    "Fit",
+    "Model",
+    "NotSeparableError",
+    "OneClassSVM",
+    "SvmError",
+    "UsageError",
+    "evaluate",
+    "load",
+    "loss",
+    "save",
+    "train",
+    "tune",
+]
+
+_HOMES = {
+    "api": ("Fit", "evaluate", "loss", "train", "tune"),
+    "control": ("Control",),
+    "errors": ("NotSeparableError", "SvmError", "UsageError"),
+    "estimators": ("SVC", "SVR", "OneClassSVM"),
+    "model": ("Model",),
+    "storage.model_file": ("load", "save"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import svmcli` and `svm --help` stay quick."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"svmcli.{module}"), name)
+    raise AttributeError(f"module 'svmcli' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,8 @@
 """A fitted model: the encoding of a table, and the machine that scores it."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +12,11 @@ from svmcli.data.encoder import Encoder
 from svmcli.errors import SvmError
 from svmcli.features import Floats
 from svmcli.machine import Machine
-from svmcli.settings import Settings
+from svmcli.probability import probabilities
+from svmcli.settings import ReadOptions, Settings
 
 ONE_CLASS_LABELS = ("outlier", "inlier")
+SCORE_CELLS = 2**20  # held at a time: one-vs-one has a score for each pair of classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +44,35 @@ class Model:
             return [f"{classes[j]}_vs_{classes[i]}" for i, j in rule.pairs]
         return ["score"] if rule.n_functions == 1 else list(classes)
 
+    def predict(self, source: Any, **reading: Any) -> Floats:
+        """A label (as text) or a regression value for each row of a DataFrame, array or file."""
+        return self._for_each_row(self.predictions, source, reading, exact=False)
+
+    def decision_function(self, source: Any, **reading: Any) -> Floats:
+        """A score for each row; with several functions, a column for each of `function_names`."""
+        scores = self._for_each_row(np.asarray, source, reading)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_proba(self, source: Any, **reading: Any) -> Floats:
+        """A column of probabilities for each of `classes`."""
+        return self._for_each_row(self.probabilities, source, reading)
+
+    def score_chunks(
+        self, chunks: Iterable[Dataset], control: Control | None = None, *, exact: bool = True
+    ) -> Iterator[tuple[Dataset, Floats]]:
+        """Rows with their scores, in pieces of bounded size."""
+        height = max(16, SCORE_CELLS // self.machine.rule.n_functions)
+        for chunk in chunks:
+            for start in range(0, max(len(chunk), 1), height):
+                data = chunk if len(chunk) <= height else chunk.take(slice(start, start + height))
+                yield data, self.score_rows(data, control, exact=exact)
+
     def score_rows(
         self, data: Dataset, control: Control | None = None, *, exact: bool = True
     ) -> Floats:
         """Rows x decision functions. Without `exact`, they serve for predictions only."""
+        if not len(data):
+            return np.empty((0, self.machine.rule.n_functions))
         score = self.machine.scores if exact else self.machine.decisive_scores
         scores = score(self.encoder.encode(data), control)
         if not (finite := np.isfinite(scores).all(axis=1)).all():
@@ -57,3 +86,31 @@ class Model:
         """Labels as text, or regression values."""
         predicted = self.machine.rule.predict(scores)
         return np.array(self.classes, object)[predicted] if self.classes else predicted
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return probabilities(self.machine.rule, scores, self.require_calibration())
+
+    def require_calibration(self) -> Floats:
+        if self.calibration is None:
+            raise SvmError("This model has no probabilities. Train it again with --probability.")
+        return self.calibration
+
+    def require_kernel(self) -> None:
+        if self.settings.custom_kernel and self.machine.kernel_function is None:
+            raise SvmError(
+                "This model uses a custom kernel, and a model file never imports code. "
+                f"If you trust that kernel, name it again: --kernel {self.settings.kernel}"
+            )
+
+    def _for_each_row(
+        self,
+        answer: Callable[[Floats], Floats],
+        source: Any,
+        reading: dict[str, Any],
+        exact: bool = True,
+    ) -> Floats:
+        from svmcli.data.reader import read_scoring
+
+        chunks = read_scoring(source, self.schema, ReadOptions(**reading), labelled=False)
+        scored = self.score_chunks(chunks, exact=exact)
+        return np.concatenate([answer(scores) for _, scores in scored])

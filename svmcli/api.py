@@ -1,0 +1,154 @@
+"""What Python users call. The commands call the same functions.
+
+A source is a path, a glob, a DataFrame, a 2-d array or a sparse matrix. Keywords that are not
+named here are the fields of `Settings` and `ReadOptions`.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from svmcli.control import Control
+from svmcli.data.dataset import Dataset
+from svmcli.data.reader import read_scoring, read_training
+from svmcli.errors import UsageError, notices
+from svmcli.model import Model
+from svmcli.reports import evaluation
+from svmcli.reports.evaluation import Figures
+from svmcli.reports.loss import SOLVER_BAND, LossReport, Objective, require_weights
+from svmcli.settings import ReadOptions, Settings
+
+TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
+CHEAP_KERNEL_VALUES = 10**7
+SCALES = {
+    "none": "none, numbers are used as they are",
+    "standard": "standard, each numeric column to mean 0 and deviation 1",
+    "minmax": "minmax, each numeric column to [-1, 1]",
+    "maxabs": "each column divided by its largest magnitude",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    seconds: dict[str, float]  # to read and to fit
+    rows: int | None = None  # this and `training` are None after a streamed fit
+    training: Figures | None = None  # on the training rows, or on a sample of them
+    cv: Figures | None = None
+
+
+def train(
+    source: Any, *, cv: int | None = None, control: Control | None = None, **choices: Any
+) -> Fit:
+    """Fit a model. With `cv`, also cross-validate it in that many folds."""
+    from svmcli.training import backends, large
+    from svmcli.training.fit import fit_model
+    from svmcli.training.folds import out_of_fold
+
+    settings, options = _split(choices)
+    control = control or Control()
+    backends.check(settings)
+    if options.group and not (cv or settings.probability):
+        notices.info("--group only leaves its column out, since there is no --cv.")
+    started = time.perf_counter()
+    if large.needs_streaming(source, settings, control):
+        if cv or settings.probability:
+            raise UsageError(
+                f"{'--cv' if cv else '--probability'} needs the table in memory, and this one "
+                "would be streamed. Leave it out, raise --memory, or use part of the rows."
+            )
+        model = _announced(large.fit_large(source, options, settings, control))
+        return Fit(model, {"read": 0.0, "fit": time.perf_counter() - started})
+    data = read_training(source, options, settings.task)
+    read = time.perf_counter()
+    model = _announced(fit_model(data, settings, control))
+    if settings.probability:
+        from svmcli.training.calibration import calibrate
+
+        model = calibrate(model, data, settings, control)
+    seconds = {"read": read - started, "fit": time.perf_counter() - read}
+    data = _as_trained(data, model)
+    if not cv:
+        sample = _quick_to_score(data, model)
+        training = evaluation.evaluate_predictions(model, sample, control)
+        return Fit(model, seconds, len(data), training)
+    tally = evaluation.Tally(model.machine.rule, model.classes)
+    tally.add(out_of_fold(model, data, settings, cv, control), data.labels)
+    training = evaluation.evaluate(model, [data], control)
+    return Fit(model, seconds, len(data), training, tally.figures())
+
+
+def evaluate(
+    model: Model, source: Any, *, control: Control | None = None, **reading: Any
+) -> Figures:
+    """The figures of `svm evaluate`."""
+    return evaluation.evaluate(model, labelled_rows(model, source, **reading), control)
+
+
+def loss(
+    model: Model,
+    source: Any,
+    *,
+    cv: int | None = None,
+    gradient: bool = False,
+    control: Control | None = None,
+    **reading: Any,
+) -> LossReport:
+    """The report of `svm loss`. With `cv`, each row is scored by a model that never saw it."""
+    if gradient:
+        require_weights(model)
+        if cv:
+            raise UsageError("--gradient is of one model, and --cv fits several. Give only one.")
+    chunks, objective = labelled_rows(model, source, **reading), Objective.of(model)
+    if not cv:
+        return LossReport(objective, model.score_chunks(chunks, control), gradient)
+    model.require_kernel()  # or refitting would import what the file names
+    from svmcli.training.folds import out_of_fold
+
+    data = Dataset.concat(chunks)
+    scores = out_of_fold(model, data, model.settings, cv, control or Control())
+    return LossReport(replace(objective, penalty=None, band=SOLVER_BAND), [(data, scores)])
+
+
+def labelled_rows(model: Model, source: Any, **reading: Any) -> Iterator[Dataset]:
+    """Chunks of rows as the model reads them. One-class labels are read only from a `target`."""
+    options, schema = ReadOptions(**reading), model.schema
+    if options.target:
+        schema = replace(schema, target=options.target, classes=model.classes)
+    schema = replace(schema, weight=options.weight or schema.weight)
+    return read_scoring(source, schema, options, labelled=True)
+
+
+def _split(choices: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
+    reading = {field.name for field in fields(ReadOptions)}
+    return (
+        Settings(**{name: value for name, value in choices.items() if name not in reading}),
+        ReadOptions(**{name: value for name, value in choices.items() if name in reading}),
+    )
+
+
+def _announced(model: Model) -> Model:
+    if model.schema.numeric or model.schema.sparse_width:
+        notices.info(f"Scaling: {SCALES[model.encoder.scale]}.")
+    return model
+
+
+def _as_trained(data: Dataset, model: Model) -> Dataset:
+    """The rows that took part in the fit, labelled by the model's classes."""
+    data = data.with_classes(model.schema.classes)
+    counted = np.ones(len(data), bool) if data.weights is None else data.weights > 0
+    if model.schema.classes and data.labels is not None:
+        counted &= data.labels >= 0
+    return data if counted.all() else data.take(np.flatnonzero(counted))
+
+
+def _quick_to_score(data: Dataset, model: Model) -> Dataset:
+    machine = model.machine
+    cheap = machine.weights is not None or len(data) * machine.support.count < CHEAP_KERNEL_VALUES
+    if cheap or len(data) <= TRAINING_SAMPLE:
+        return data
+    rng = np.random.default_rng(model.settings.seed)
+    return data.take(np.sort(rng.choice(len(data), TRAINING_SAMPLE, replace=False)))

@@ -1,0 +1,134 @@
+"""Runs long work within the user's limits, with a progress line and a Ctrl-C that always works."""
+
+import math
+import re
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from threading import Event, Thread
+from typing import Annotated, Any, TypeVar
+
+from svmcli.cli.groups import Group, option
+from svmcli.cli.help import BUDGET
+from svmcli.control import Control, Progress, available_cores
+from svmcli.errors import UsageError
+
+Result = TypeVar("Result")
+
+QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
+CLEANUP_SECONDS = 0.4  # what interrupted work gets to remove its temporary files
+
+
+@dataclass(frozen=True)
+class Budget:
+    time_limit: float = math.inf
+    threads: int | None = None
+    memory: str | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.time_limit > 0:
+            raise UsageError(f"--time-limit must be above 0 seconds, not {self.time_limit:g}.")
+
+    @property
+    def limited(self) -> bool:
+        return self.time_limit < math.inf
+
+    @contextmanager
+    def control(self) -> Iterator[Control]:
+        """The limits, in force while the block runs."""
+        cores = available_cores()
+        control = Control(
+            deadline=time.time() + self.time_limit,
+            threads=min(self.threads or cores, cores),
+            memory=None if self.memory is None else _bytes(self.memory),
+        )
+        with ExitStack() as stack:
+            if self.threads:
+                import numpy  # noqa: F401  (only a BLAS that is loaded can be limited)
+
+                stack.enter_context(control.blas_threads(control.threads))
+            if self.cluster:
+                from svmcli.training.cluster import connect
+
+                control = replace(control, cluster=stack.enter_context(connect(self.cluster)))
+            yield control
+
+    def run(self, work: Callable[[Control], Result], doing: str = "Training") -> Result:
+        """Do the work on another thread: this one can then hear Ctrl-C during a compiled call."""
+        outcome: Future[Result] = Future()
+        latest, cancelled = deque([Progress()], maxlen=1), Event()
+
+        def attempt(control: Control) -> None:
+            try:
+                outcome.set_result(work(control))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        with self.control() as control:
+            control = replace(control, on_progress=latest.append, cancelled=cancelled)
+            Thread(target=attempt, args=(control,), daemon=True).start()
+            try:
+                _watch(outcome, latest, doing)
+            except KeyboardInterrupt:
+                cancelled.set()
+                wait([outcome], CLEANUP_SECONDS)
+                raise
+            return outcome.result()
+
+
+def _watch(outcome: Future[Any], latest: deque[Progress], doing: str) -> None:
+    started = time.monotonic()
+    with ExitStack() as stack:
+        status = None
+        while not wait([outcome], 0.1).done:
+            seconds = time.monotonic() - started
+            if seconds > QUIET_SECONDS and sys.stderr.isatty():
+                from rich.console import Console
+
+                line = f"{doing}, {seconds:.0f} s{_standing(latest[0])}"
+                status = status or stack.enter_context(Console(stderr=True).status(line))
+                status.update(line)
+
+
+def _standing(progress: Progress) -> str:
+    done = f", {progress.done:,} of {progress.total:,} done" if progress.total else ""
+    return done + ("" if progress.gap is None else f", duality gap {progress.gap:.1e}")
+
+
+def _bytes(size: str) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(i?)b?", size.lower())
+    if match:
+        amount, prefix, binary = match.groups()
+        count = float(amount) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
+        if count >= 1e6:
+            return int(count)
+    raise UsageError(f"--memory needs a size of 1MB or more, such as 500MB or 4GB, not {size!r}.")
+
+
+_THREADS = (int, option("--threads", "N", "Use at most N cores. Default: all.", BUDGET, min=1))
+
+ScoringBudget = Annotated[Budget, Group(Budget, threads=_THREADS)]
+TrainingBudget = Annotated[
+    Budget,
+    Group(
+        Budget,
+        time_limit=(
+            float,
+            option("--time-limit", "SECONDS", "Then keep the best model so far.", BUDGET),
+        ),
+        threads=_THREADS,
+        memory=(
+            str,
+            option("--memory", "SIZE", "Such as 500MB. A larger table is streamed.", BUDGET),
+        ),
+        cluster=(
+            str,
+            option("--cluster", "ADDRESS", "A Dask scheduler, or local to start one.", BUDGET),
+        ),
+    ),
+]

@@ -1,0 +1,102 @@
+"""The entry point: the list of commands, and the one place where errors become exit codes."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from svmcli.cli.groups import with_groups
+from svmcli.cli.help import Command, Commands
+from svmcli.cli.messages import say, showing_notices
+from svmcli.errors import SvmError
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"svm {version('svmcli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def svm(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Train and understand a support vector machine.
+
+      svm train data.csv
+      svm evaluate model.joblib test.csv
+      svm predict model.joblib new.csv
+
+    `svm COMMAND --help` has examples and options for each command.
+    """
+
+
+def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**values: Any) -> None:
+        try:
+            with showing_notices():
+                command(**values)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_output()
+        except SvmError as error:
+            _fail(str(error), error.exit_code)
+        except MemoryError:
+            _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
+        except OSError as error:
+            _discard_output()
+            _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+
+    return guarded
+
+
+def _discard_output() -> None:
+    """Or Python would try the failed write again as it exits, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str, code: int = 1) -> None:
+    say(f"Error: {message}")
+    raise typer.Exit(code)
+
+
+import importlib  # TEMPORARY
+
+for _name in ("train", "predict", "evaluate", "inspect_margin", "loss", "tune", "plot", "export"):
+    if os.path.exists(f"{os.path.dirname(__file__)}/{_name}.py"):
+        _command = getattr(importlib.import_module(f"svmcli.cli.{_name}"), _name)
+        app.command(_name.replace("_", "-"), cls=Command)(_with_exit_codes(with_groups(_command)))
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="svm")
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            os._exit(INTERRUPTED)  # an orderly exit would wait for the solver's threads
+        gc.freeze()  # spares a last collection over everything that pandas imported
+        raise

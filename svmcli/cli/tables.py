@@ -1,0 +1,120 @@
+"""Results for people: rich tables in which the user's text stays text."""
+
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+from svmcli.cli.messages import printable
+
+Rows = Sequence[Sequence[Any]]
+
+UNCUT_WIDTH = 10**6  # a pipe has no edge
+
+
+def console() -> Any:
+    from rich.console import Console
+
+    class Stdout(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rich would exit with 1
+
+    width = None if sys.stdout.isatty() else UNCUT_WIDTH
+    return Stdout(width=width, markup=False, emoji=False, highlight=False)
+
+
+def cell(value: Any) -> str:
+    """Numbers to six digits, but never with fewer than their whole part has."""
+    if value is None:
+        return "-"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if not isinstance(value, Real):
+        return printable(str(value))
+    number = float(value) + 0.0  # turns -0 into 0
+    if not math.isfinite(number):
+        return "-" if math.isnan(number) else f"{number}"
+    return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
+
+
+def percent(share: float | None) -> str:
+    if share is None or math.isnan(share):
+        return "-"
+    return f"{min(share, 0.9999) if share < 1 else share:.2%}"  # only all rows are 100%
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def show_line(text: str = "", style: str = "") -> None:
+    console().print(printable(text), style=style or None)
+
+
+def fits(header: Sequence[str], rows: Rows) -> bool:
+    """Whether the table can be shown without folding a cell."""
+    return _columns_that_fit(header, rows) == len(header)
+
+
+def show_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    more: int = 0,
+    noun: str = "row",
+    continued: bool = False,
+) -> None:
+    """Columns of numbers align to the right. `more` counts the rows left out."""
+    from rich.table import Table
+
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False, show_header=not continued, header_style="bold")
+    for position, name in enumerate(map(printable, header)):
+        numeric = all(_is_figure(row[position]) for row in rows)
+        least = len(name) if continued else None
+        table.add_column(
+            name, justify="right" if numeric else "left", overflow="fold", min_width=least
+        )
+    for row in rows:
+        table.add_row(*map(cell, row))
+    console().print(table)
+    show_rest(more, noun)
+
+
+def show_wide_table(header: Sequence[str], rows: Rows, **table: Any) -> None:
+    """The columns that fit on the screen, and a count of the others."""
+    count = max(2, _columns_that_fit(header, rows))
+    show_table(header[:count], [row[:count] for row in rows], **table)
+    if count < len(header) and not table.get("continued"):
+        show_line(f"... and {counted(len(header) - count, 'more column')} (--format csv)", "dim")
+
+
+def show_rest(more: int, noun: str = "row") -> None:
+    if more > 0:
+        show_line(f"... and {counted(more, f'more {noun}')} (--top N, --all)", "dim")
+
+
+def show_figures(figures: Iterable[tuple[str, Any]]) -> None:
+    """Names and values, one pair to a line."""
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in figures:
+        table.add_row(printable(name), cell(value))
+    console().print(table)
+
+
+def _is_figure(value: Any) -> bool:
+    return not isinstance(value, str) or value in ("", "-") or value.endswith("%")
+
+
+def _columns_that_fit(header: Sequence[str], rows: Rows) -> int:
+    room = console().width + 2
+    for count, column in enumerate(zip(header, *rows, strict=True)):
+        room -= 2 + max(len(cell(value)) for value in column)
+        if room < 0:
+            return count
+    return len(header)

@@ -1,0 +1,115 @@
+"""The loss report of a hyperplane that the user typed, in the file's own units."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmcli.data.dataset import Dataset
+from svmcli.data.encoder import Encoder
+from svmcli.data.labels import find_class, sort_classes
+from svmcli.errors import SvmError, UsageError, notices
+from svmcli.features import Floats
+from svmcli.losses import Rule
+from svmcli.reports.loss import LossReport, Objective
+from svmcli.settings import Settings
+
+CHUNK_ROWS = 2**16
+NAMES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Hyperplane:
+    """Weights and bias under the name of each class, or under None for two classes."""
+
+    weights: Mapping[str | None, Sequence[float]]
+    bias: Mapping[str | None, float]
+
+    def __post_init__(self) -> None:
+        if (None in self.weights) != (len(self.weights) == 1):
+            raise UsageError("Give one --weights 1,2, or a --weights CLASS=1,2 for each class.")
+        numbers = [*self.bias.values(), *(x for row in self.weights.values() for x in row)]
+        if not all(abs(number) < 1e100 for number in numbers):
+            raise UsageError("--weights and --bias must be finite numbers below 1e100.")
+        if not self.bias.keys() <= self.weights.keys():
+            raise UsageError("Name each --bias as its --weights are named: 0.5, or CLASS=0.5.")
+
+
+def typed_loss(plane: Hyperplane, data: Dataset, settings: Settings, gradient: bool) -> LossReport:
+    if settings.hard_margin or (settings.C and settings.lam):
+        raise UsageError("Give a finite -C, or --lambda, but not both.")
+    if None in plane.weights:
+        typed: list[str | None] = [None]
+        classes, scheme = _two_classes(data.schema.classes, settings.positive), "binary"
+        notices.info(f"Positive class: {classes[1]}.")
+    else:
+        spelt = _as_in_the_file([str(name) for name in plane.weights], data.schema.classes)
+        classes, scheme = sort_classes(list(spelt)), settings.multiclass or "weston-watkins"
+        typed = [spelt[name] for name in classes]
+    if scheme == "ovo":
+        raise UsageError("--multiclass ovo has no weight vector for each class. Choose another.")
+    data, encoder = data.with_classes(classes), Encoder.fit(data, "none")
+    _check_lengths(plane, encoder.feature_names)
+    weights = np.array([plane.weights[name] for name in typed], float)
+    bias = np.array([plane.bias.get(name, 0.0) for name in typed])
+    rule = replace(Rule.of(settings, len(classes)), scheme=scheme, delta=settings.delta)
+    total_weight = len(data) if data.weights is None else data.weights.sum()
+    C = 1 / (2 * total_weight * settings.lam) if settings.lam else settings.C or 1.0
+
+    def cost(scores: Floats, labels: Floats, row_weights: Floats | None) -> float:
+        losses = rule.losses(scores, labels)
+        return float(C * (losses.sum() if row_weights is None else losses @ row_weights))
+
+    def scored() -> Iterator[tuple[Dataset, Floats]]:
+        for start in range(0, len(data), CHUNK_ROWS):
+            chunk = data.take(slice(start, start + CHUNK_ROWS))
+            yield chunk, encoder.encode(chunk).dot(weights) + bias
+
+    functions = ["score"] if scheme == "binary" else list(classes)
+    penalty = float(np.vdot(weights, weights)) / 2
+    objective = Objective(rule, classes, functions, encoder, penalty, 0.0, cost)
+    return LossReport(objective, scored(), gradient)
+
+
+def _two_classes(classes: tuple[str, ...], positive: str | None) -> tuple[str, ...]:
+    if len(classes) > 2:
+        raise SvmError(
+            f"The data has {len(classes)} classes ({_listed(classes)}). "
+            "Give a --weights CLASS=1,2 for each."
+        )
+    if len(classes) == 1:
+        (only,) = classes
+        if positive is None and find_class(only, ("-1", "0", "1")) is None:
+            raise SvmError(f"Every label is {only}. Name the positive class with --positive.")
+        positive = positive or "1"
+        if find_class(positive, classes) is None:
+            return only, positive
+        return "-1" if find_class("1", classes) == 0 else f"not {only}", only
+    position = 1 if positive is None else find_class(positive, classes)
+    if position is None:
+        raise SvmError(f"--positive {positive} is not one of the classes: {_listed(classes)}.")
+    return classes[1 - position], classes[position]
+
+
+def _as_in_the_file(typed: list[str], classes: tuple[str, ...]) -> dict[str, str]:
+    """From each class as the file spells it, if it holds it, to the typed name."""
+    found = {name: find_class(name, classes) for name in typed}
+    spelt = {name if at is None else classes[at]: name for name, at in found.items()}
+    if len(spelt) < len(typed):
+        raise UsageError("Two --weights name the same class.")
+    if missing := [name for name in classes if name not in spelt]:
+        raise SvmError(f"No weights for {_listed(missing)}. Add --weights {missing[0]}=...")
+    return spelt
+
+
+def _check_lengths(plane: Hyperplane, features: list[str]) -> None:
+    for weights in plane.weights.values():
+        if len(weights) != len(features):
+            raise SvmError(
+                f"--weights needs one number for each of the {len(features):,} features "
+                f"({_listed(features)}), not {len(weights)}. --ignore COLUMN leaves one out."
+            )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")

@@ -1,0 +1,185 @@
+"""Each row's margin, loss and place, and what they add up to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmcli.data.dataset import Dataset
+from svmcli.data.encoder import Encoder
+from svmcli.errors import SvmError, UsageError
+from svmcli.features import Floats, Ints
+from svmcli.losses import Rule
+from svmcli.model import Model
+
+Columns = dict[str, Any]
+
+STATUSES = ("outside", "on", "inside", "misclassified")
+OUTSIDE, ON, INSIDE, MISCLASSIFIED = range(4)
+EXACT_BAND, SOLVER_BAND = 1e-6, 1e-3  # a row this close to the margin is on it
+EXACT_GAP = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """penalty + offset + cost(scores, labels, weights), over the rows' scores."""
+
+    rule: Rule
+    classes: tuple[str, ...]
+    functions: list[str]
+    encoder: Encoder
+    penalty: float | None  # None where the scores come from several models
+    offset: float
+    cost: Callable[[Floats, Floats, Floats | None], float]
+    band: float = EXACT_BAND
+
+    @staticmethod
+    def of(model: Model) -> "Objective":
+        machine, gap = model.machine, model.machine.certificate.gap
+        band = EXACT_BAND if gap is not None and gap < EXACT_GAP else SOLVER_BAND
+        return Objective(
+            machine.rule,
+            model.classes,
+            model.function_names,
+            model.encoder,
+            machine.penalty,
+            machine.offset,
+            machine.cost,
+            band,
+        )
+
+    @property
+    def formula(self) -> str:
+        rule = self.rule
+        lead = f"max(0, f_j - f_y + {rule.delta:g})"
+        hinge = f"max(0, {rule.delta:g} - y f(x))"
+        return {
+            "binary": hinge,
+            "weston-watkins": f"sum over rivals j of {lead}",
+            "crammer-singer": f"largest over rivals j of {lead}",
+            "ovo": f"sum over the class's pairs of {hinge}",
+            "ovr": f"sum over classes of {hinge}",
+            "regress": f"max(0, |y - f(x)| - {rule.epsilon:g})",
+            "one-class": "max(0, -f(x))",
+        }[rule.scheme] + ("^2" if rule.squared else "")
+
+    def places(self, scores: Floats, labels: Floats, predicted: Floats) -> Ints:
+        """Positions in STATUSES. Rows lose inside a margin, but outside a tube or a region."""
+        rule = self.rule
+        shortfall = rule.shortfalls(scores, labels).max(axis=1)
+        if rule.scheme in ("regress", "one-class"):
+            band = self.band * (rule.epsilon or 1)
+            return np.select([shortfall > band, shortfall < -band], [OUTSIDE, INSIDE], ON)
+        band = self.band * rule.delta
+        cases = [predicted != labels, shortfall > band, shortfall < -band]
+        return np.select(cases, [MISCLASSIFIED, INSIDE, OUTSIDE], ON)
+
+
+class LossReport:
+    """Read `samples()` or `worst()` once; `totals()` then covers every row."""
+
+    def __init__(
+        self, objective: Objective, scored: Iterable[tuple[Dataset, Floats]], gradient: bool = False
+    ) -> None:
+        self.objective, self.scored = objective, iter(scored)
+        self.rows, self.loss, self.cost = 0, 0.0, 0.0
+        self.places = np.zeros(len(STATUSES), np.int64)
+        self.gradient: Floats | None = None
+        if gradient:
+            self.unscaled = _without_scaling(objective.encoder)
+            width = len(objective.encoder.feature_names)
+            self.gradient = np.zeros((objective.rule.n_functions, width + 1))
+
+    def samples(self) -> Iterator[Columns]:
+        """The rows in input order, a chunk at a time."""
+        for data, scores in self.scored:
+            if len(data):
+                yield self._add(data, scores)
+        if not self.rows:
+            raise SvmError("There are no labelled rows to report on.")
+
+    def worst(self, count: int) -> Columns:
+        """The rows of largest loss; among equals, those nearest to having one."""
+        kept: list[Columns] = []
+        for columns in self.samples():
+            kept.append(columns)
+            if self.rows > count:
+                kept = [self._ranked(kept, count)]
+        return self._ranked(kept, count)
+
+    def totals(self) -> dict[str, Any]:
+        for _ in self.samples():
+            pass
+        objective, penalty = self.objective, self.objective.penalty
+        totals: dict[str, Any] = {
+            "rows": self.rows,
+            "status_counts": dict(zip(STATUSES, self.places.tolist(), strict=True)),
+            "total_loss": self.loss,
+            "mean_loss": self.loss / self.rows,
+            "penalty": penalty,
+            "cost": None if penalty is None else self.cost,
+            "objective": None if penalty is None else penalty + objective.offset + self.cost,
+        }
+        if self.gradient is not None:
+            totals |= {
+                "functions": objective.functions,
+                "features": objective.encoder.feature_names,
+                "gradient": self.gradient[:, :-1],
+                "bias_gradient": self.gradient[:, -1],
+            }
+        return totals
+
+    def _add(self, data: Dataset, scores: Floats) -> Columns:
+        objective, rule = self.objective, self.objective.rule
+        predicted = rule.predict(scores)
+        labels = predicted if data.labels is None else data.labels
+        with np.errstate(over="ignore", invalid="ignore"):
+            losses = rule.losses(scores, labels)
+            self.cost += objective.cost(scores, labels, data.weights)
+        places = objective.places(scores, labels, predicted)
+        self.rows += len(data)
+        self.loss += float(losses.sum())
+        self.places += np.bincount(places, minlength=len(STATUSES))
+        if self.gradient is not None:
+            slopes = rule.gradient(scores, labels)
+            self.gradient[:, :-1] += self.unscaled.encode(data).combine(slopes)
+            self.gradient[:, -1] += slopes.sum(axis=0)
+        names = np.array(objective.classes, object)
+        label, answer = (names[labels], names[predicted]) if len(names) else (labels, predicted)
+        return with_ids(
+            data,
+            {
+                "row": data.rows,
+                "label": np.full(len(data), None) if data.labels is None else label,
+                "predicted": answer,
+                "margin": rule.margins(scores, labels) + 0.0,
+                "loss": losses,
+                "status": np.array(STATUSES, object)[places],
+            },
+        )
+
+    def _ranked(self, parts: list[Columns], count: int) -> Columns:
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        margins, losses = columns["margin"], columns["loss"]
+        safety = -np.abs(margins) if self.objective.rule.scheme == "regress" else margins
+        least = np.partition(losses, -count)[-count] if count < len(losses) else 0
+        rivals = np.flatnonzero(losses >= least)
+        order = rivals[np.lexsort((safety[rivals], -losses[rivals]))[:count]]
+        return {name: column[order] for name, column in columns.items()}
+
+
+def with_ids(data: Dataset, columns: Columns) -> Columns:
+    """The --id columns, then these. An id named like one of ours becomes id_NAME."""
+    ids = {f"id_{name}" if name in columns else name: text for name, text in data.ids.items()}
+    return ids | columns
+
+
+def require_weights(model: Model) -> None:
+    if model.machine.weights is None:
+        raise UsageError("--gradient needs a linear model: a kernel model has no weight vector.")
+
+
+def _without_scaling(encoder: Encoder) -> Encoder:
+    """Weights are shown in the file's units, so their gradient is too."""
+    return replace(encoder, scale="none", magnitudes=np.empty(0))
