@@ -1,0 +1,86 @@
+"""Probabilities agree with predictions and rise with scores, whatever they were fitted to."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+
+from svmcli.losses import Rule
+from svmcli.probability import LEAST_SLOPE, fit_calibration, n_parameters, probabilities
+
+BINARY = Rule("binary")
+PER_CLASS = [Rule(name, 4) for name in ("weston-watkins", "crammer-singer", "ovr")]
+RULES = [BINARY, Rule("ovo", 3), Rule("ovo", 6), *PER_CLASS]
+seeds = st.integers(0, 2**32 - 1)
+
+
+def any_calibration(rule, rng):
+    return np.append(LEAST_SLOPE + rng.exponential(3), rng.normal(0, 3, rule.n_classes))
+
+
+@given(st.sampled_from(RULES), seeds, st.sampled_from([1e-12, 1, 1e3, 1e100]))
+def test_the_prediction_is_strictly_the_most_probable_class(rule, seed, size):
+    rng = np.random.default_rng(seed)
+    scores = size * rng.normal(size=(60, rule.n_functions)).round(1)  # rounding makes ties
+    scores[0] = 0
+    shares = probabilities(rule, scores, any_calibration(rule, rng))
+    assert shares.sum(axis=1) == pytest.approx(1)
+    assert (shares.argmax(axis=1) == rule.predict(scores)).all()
+    assert ((shares == shares.max(axis=1, keepdims=True)).sum(axis=1) == 1).all()
+
+
+@given(seeds, st.sampled_from([-1, 0, 1]), st.integers(1, 17))
+def test_on_18_rows_the_probability_rises_even_if_the_scores_mislead(seed, relation, positives):
+    labels = (np.arange(18) < positives).astype(int)
+    scores = np.random.default_rng(seed).normal(size=(18, 1)) + 2 * relation * labels[:, None]
+    calibration = fit_calibration(BINARY, scores, labels, None)
+    assert calibration.shape == (n_parameters(BINARY),)
+    rising = np.linspace(-2, 2, 81)[:, None]
+    assert (np.diff(probabilities(BINARY, rising, calibration)[:, 1]) > 0).all()
+
+
+@given(st.sampled_from(PER_CLASS), seeds)
+def test_a_class_gains_probability_as_its_own_score_rises(rule, seed):
+    rng = np.random.default_rng(seed)
+    scores = np.tile(rng.normal(size=4), (200, 1))
+    scores[:, 2] = np.linspace(-3, 3, 200)
+    assert (np.diff(probabilities(rule, scores, any_calibration(rule, rng))[:, 2]) > -1e-15).all()
+
+
+def test_away_from_the_boundary_two_classes_get_platts_sigmoid():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(200) < 0.3).astype(int)
+    scores = rng.normal(size=(200, 1)) + 2 * labels[:, None] - 1
+    scorer = LogisticRegression().fit(scores, labels)
+    platt = CalibratedClassifierCV(FrozenEstimator(scorer)).fit(scores, labels)
+    far = np.array([[-3.0], [-1.0], [1.0], [3.0]])
+    ours = probabilities(BINARY, far, fit_calibration(BINARY, scores, labels, None))
+    assert ours == pytest.approx(platt.predict_proba(far), abs=1e-4)
+
+
+def test_the_law_behind_the_labels_is_recovered():
+    rng = np.random.default_rng(0)
+    scores, offsets = rng.normal(size=(20_000, 4)), np.array([1.0, -0.5, 0.3, 0.0])
+    labels = (2 * scores + offsets + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    assert fit_calibration(PER_CLASS[0], scores, labels, None) == pytest.approx(
+        [2, *offsets], abs=0.1
+    )
+
+
+def test_a_weight_counts_as_that_many_copies():
+    rng = np.random.default_rng(0)
+    labels, weights = np.arange(40) % 2, rng.integers(0, 4, 40)
+    scores = rng.normal(size=(40, 1)) + labels[:, None]
+    copies = fit_calibration(BINARY, scores.repeat(weights, 0), labels.repeat(weights), None)
+    assert fit_calibration(BINARY, scores, labels, weights * 1.0) == pytest.approx(copies, abs=1e-5)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_constant_scores_and_an_absent_class_give_a_finite_calibration(rule):
+    labels = np.arange(12) % max(2, rule.n_classes - 1)
+    calibration = fit_calibration(rule, -np.ones((12, rule.n_functions)), labels, None)
+    assert np.isfinite(calibration).all()
+    assert calibration[0] > 0
