@@ -27,13 +27,15 @@ class Schema:
     weight: str | None = None
     header: tuple[str, ...] = ()  # every column of the training file, in order
     signs: tuple[str, ...] = ()  # each numeric column's currency or percent sign, if any has one
+    target_sign: str = ""
     decimal: str = "."
+    first_index: int = 1  # of a LIBSVM file's columns; some programs count from 0
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The input columns, in the training file's order."""
         if self.sparse_width:
-            return numbered(self.sparse_width)
+            return numbered(self.sparse_width, self.first_index)
         place = {name: position for position, name in enumerate(self.header)}
         names = self.numeric + self.categorical + self.text
         return tuple(sorted(names, key=lambda name: place.get(name, 0)))
@@ -72,30 +74,58 @@ class Dataset:
         labels = positions(self.schema.classes, classes)[self.labels].astype(np.intp)
         return replace(self, schema=replace(self.schema, classes=tuple(classes)), labels=labels)
 
+    def with_levels(self, levels: tuple[tuple[str, ...], ...]) -> Dataset:
+        """The same rows, coded by position in other lists of levels; -1 if one lacks a level."""
+        if levels == self.schema.levels:
+            return self
+        codes = np.empty(self.codes.shape, np.int32)
+        for column, (ours, theirs) in enumerate(zip(self.schema.levels, levels, strict=True)):
+            codes[:, column] = positions(ours, theirs)[self.codes[:, column]]
+        return replace(self, schema=replace(self.schema, levels=levels), codes=codes)
+
     @staticmethod
     def concat(parts: Iterable[Dataset]) -> Dataset:
-        """Join chunks that share a schema."""
-        parts = list(parts)
-        first = parts[0]
-        if len(parts) == 1:
-            return first
+        """Join chunks of the same columns. Levels and classes that differ are united by name."""
+        # A bytearray grows in place, so the numbers are never held twice.
+        numbers, kept, width = bytearray(), [], 0
+        for part in parts:
+            numbers.extend(np.ascontiguousarray(part.numbers, float).data)
+            kept.append(replace(part, numbers=np.empty((len(part), 0))))
+            width = part.numbers.shape[1]
+        first = kept[0]
+        levels = tuple(map(_unite, zip(*(part.schema.levels for part in kept), strict=True)))
+        classes = _unite(part.schema.classes for part in kept)
+        kept = [part.with_classes(classes).with_levels(levels) for part in kept]
         joined: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("rows", "numbers", "codes", "labels", "weights", "groups")
+            name: np.concatenate([getattr(part, name) for part in kept])
+            for name in ("rows", "codes", "labels", "weights", "groups")
             if getattr(first, name) is not None
         }
         if first.sparse is not None:
             from scipy.sparse import vstack
 
-            joined["sparse"] = vstack([part.sparse for part in parts], format="csr")
-        texts = zip(*(part.texts for part in parts), strict=True)
-        ids = {name: np.concatenate([part.ids[name] for part in parts]) for name in first.ids}
-        return replace(first, texts=tuple(map(np.concatenate, texts)), ids=ids, **joined)
+            widest = max(part.sparse.shape[1] for part in kept if part.sparse is not None)
+            joined["sparse"] = vstack([widened(part.sparse, widest) for part in kept], format="csr")
+        return Dataset(
+            kept[0].schema,
+            numbers=np.frombuffer(numbers).reshape(len(joined["rows"]), width),
+            texts=tuple(map(np.concatenate, zip(*(part.texts for part in kept), strict=True))),
+            ids={name: np.concatenate([part.ids[name] for part in kept]) for name in first.ids},
+            **joined,
+        )
 
 
-def numbered(count: int) -> tuple[str, ...]:
+def widened(matrix: Sparse, width: int) -> Sparse:
+    return type(matrix)((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], width))
+
+
+def _unite(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for names in lists for name in names))
+
+
+def numbered(count: int, first: int = 1) -> tuple[str, ...]:
     """Names for columns that have none."""
-    return tuple(f"x{number}" for number in range(1, count + 1))
+    return tuple(f"x{number}" for number in range(first, first + count))
 
 
 def positions(names: Iterable[str], among: Sequence[str]) -> Ints:

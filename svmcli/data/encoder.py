@@ -170,14 +170,8 @@ class Encoder:
             )
 
     def _indicators(self, data: Dataset) -> Ints:
-        codes = np.empty(data.codes.shape, np.int32)
-        for column, ours in enumerate(self.schema.levels):
-            theirs = data.schema.levels[column]
-            same = theirs is ours or theirs == ours
-            table = np.append(np.arange(len(ours)), -1) if same else positions(theirs, ours)
-            table[table >= 0] += self._level_starts[column]
-            codes[:, column] = table[data.codes[:, column]]
-        return codes
+        codes = data.with_levels(self.schema.levels).codes
+        return np.where(codes < 0, codes, codes + np.array(self._level_starts[:-1], np.int32))
 
     def _words(self, sparse: Sparse, span: slice) -> Floats:
         terms = self.terms[span]
@@ -199,16 +193,18 @@ class Encoder:
 
 def _fit_sparse(data: Dataset, scale: str, expand: int) -> Encoder:
     assert data.sparse is not None
-    counted = data.weights is None or data.weights.all()
-    matrix = data.sparse if counted else data.sparse[np.flatnonzero(data.weights)]
+    matrix = data.sparse
+    if data.weights is not None and not data.weights.all():
+        matrix = matrix[np.flatnonzero(data.weights)]
     if scale == "auto":
         largest = max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
         scale = "none" if largest <= SMALL_RANGE else "maxabs"
     cells = len(data) * matrix.shape[1]
     if scale in ("standard", "minmax") or expand > 1 or matrix.nnz >= DENSE_SHARE * cells:
+        option = "--expand" if expand > 1 else f"--scale {scale}"
         Control().require_memory(
             32 * cells,
-            f"Filling in the zeros of this sparse table for {'--expand' if expand > 1 else '--scale'}",
+            f"Filling in the zeros of this sparse table for {option}",
             "Use --scale auto without --expand, which keeps it sparse.",
         )
         dense = replace(data, numbers=data.sparse.toarray(), sparse=None)

@@ -17,7 +17,7 @@ from svmcli.features import Floats
 Sweep = Callable[[Callable[[Any], Any]], Iterable[Any]]
 
 TILE_CELLS = 2**17
-HISTOGRAM_CELLS = 2**16
+HISTOGRAM_CELLS = 2**13
 HALF = 1e-12  # a share of the weight this close to one half is one half
 
 
@@ -112,7 +112,7 @@ def sorted_medians(data: Dataset) -> Floats:
 def swept_medians(sweep: Sweep, summary: Summary) -> Floats:
     """The same medians in flat memory: each sweep narrows them to one bin of a histogram."""
     low, high = (np.where(summary.weight > 0, end, 0) for end in (summary.low, summary.high))
-    bins = int(np.clip(HISTOGRAM_CELLS // max(len(low), 1), 16, 2048))
+    bins = int(np.clip(HISTOGRAM_CELLS // max(len(low), 1), 32, 1024))
     while len(columns := np.flatnonzero(low < high)):
         count = partial(_histogram, columns, low[columns], high[columns], bins)
         weight, least, most = reduce(_add_histograms, sweep(count))

@@ -1,0 +1,142 @@
+"""From a block of cells to a draft: a Dataset whose levels and classes are the block's own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.data.block import Block, Table
+from svmcli.data.cells import LARGEST, Style, Words, is_ambiguous, is_gap, is_numeral, split_sign
+from svmcli.data.dataset import Dataset
+from svmcli.data.libsvm import SparseBlock
+from svmcli.data.names import Names, quoted
+from svmcli.data.plan import Plan
+from svmcli.errors import SvmError
+from svmcli.features import Floats
+
+
+class BadCellError(SvmError):
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
+
+
+def drafts(table: Table, names: Names, plan: Plan) -> Iterator[tuple[Dataset, Block]]:
+    """Each block as a draft, its rows counted from the start of the table."""
+    converter, done = _Converter(names, plan), 0
+    for block in table.blocks():
+        draft = converter.draft(block, done)
+        done += len(draft)
+        yield draft, block
+
+
+def sparse_draft(block: SparseBlock, plan: Plan, done: int) -> Dataset:
+    count = len(block.labels)
+    rows, nothing = np.arange(done + 1, done + count + 1), np.empty((count, 0))
+    draft = Dataset(plan.schema, rows, nothing, nothing.astype(np.int32), sparse=block.matrix)
+    if plan.schema.target is None:
+        return draft
+    words = Words.of(block.labels)
+    if not plan.regress:
+        return _with_labels(draft, words)
+    targets = Style(".").read_all(words.values)[words.codes]
+    for row in np.flatnonzero(np.abs(targets) > LARGEST)[:1]:
+        raise SvmError(f"{block.place(row)}: {quoted(block.labels[row])} is not a usable number.")
+    return replace(draft, labels=targets)
+
+
+def _with_labels(draft: Dataset, words: Words) -> Dataset:
+    schema = replace(draft.schema, classes=tuple(words.values))
+    return replace(draft, schema=schema, labels=words.codes.astype(np.intp))
+
+
+class _Converter:
+    def __init__(self, names: Names, plan: Plan) -> None:
+        self.plan, self.names, schema = plan, names.names, plan.schema
+
+        def find(name: str | None, option: str = "") -> list[int]:
+            return [] if name is None else [names.require(name, option)]
+
+        self.categorical = [names.require(name, "") for name in schema.categorical]
+        self.texts = [names.require(name, "") for name in schema.text]
+        self.ids = [names.require(name, "--id") for name in plan.options.id]
+        self.group, self.weight = find(plan.options.group, "--group"), find(schema.weight)
+        self.target = find(schema.target, "--target")
+        self.numeric = [names.require(name, "") for name in schema.numeric]
+        self.signs = dict(zip(self.numeric, schema.signs, strict=False))
+        self.numeric += self.weight
+        self.textual = self.categorical + self.texts + self.ids + self.group
+        if plan.regress:
+            self.numeric += self.target
+            self.signs |= dict.fromkeys(self.target, schema.target_sign)
+        else:
+            self.textual += self.target
+        if plan.decimal == ",":
+            self.textual += self.numeric
+
+    def draft(self, block: Block, done: int) -> Dataset:
+        numbers, words = block.split(self.numeric, self.textual)
+        for position, column in enumerate(self.numeric):
+            if column in words:
+                values = self._style(column).read_all(words[column].values)
+                numbers[:, position] = values[words[column].codes]
+        self._check(numbers, block)
+        count, width = len(numbers), len(self.plan.schema.numeric)
+        codes, levels = np.empty((count, len(self.categorical)), np.int32), []
+        for position, column in enumerate(self.categorical):
+            clean = Words.of(
+                ["" if is_gap(cell) else cell.strip() for cell in words[column].values]
+            )
+            codes[:, position] = clean.codes[words[column].codes]
+            levels.append(tuple(clean.values))
+        draft = Dataset(
+            replace(self.plan.schema, levels=tuple(levels)),
+            np.arange(done + 1, done + count + 1),
+            numbers[:, :width],
+            codes,
+            tuple(words[column].cells() for column in self.texts),
+            labels=numbers[:, -1].copy() if self.plan.regress and self.target else None,
+            weights=self._weights(numbers[:, width], block) if self.weight else None,
+            groups=words[self.group[0]].stripped().cells() if self.group else None,
+            ids={self.names[column]: words[column].stripped().cells() for column in self.ids},
+        )
+        if self.target and not self.plan.regress:
+            return _with_labels(draft, words[self.target[0]].stripped())
+        return draft
+
+    def _style(self, column: int) -> Style:
+        return Style(self.plan.decimal, self.signs.get(column, ""))
+
+    def _weights(self, weights: Floats, block: Block) -> Floats:
+        for row in np.flatnonzero(~(weights >= 0))[:1]:
+            problem = "is a negative or missing weight. Give each row a weight of 0 or more."
+            raise SvmError(f"{self._cell(block, row, self.weight[0])} {problem}")
+        return weights.copy()
+
+    def _check(self, numbers: Floats, block: Block) -> None:
+        if (bad := np.abs(numbers) > LARGEST).any():
+            row, position = divmod(int(bad.argmax()), bad.shape[1])
+            column = self.numeric[position]
+            problem = _explain(block.text(column)[row], self._style(column))
+            if self.plan.training and position < len(self.plan.schema.numeric):
+                problem += " If the column is not one of numbers, use --categorical or --ignore."
+            raise BadCellError(f"{self._cell(block, row, column)} {problem}", self.names[column])
+
+    def _cell(self, block: Block, row: int, column: int) -> str:
+        cell = quoted(block.text(column)[row].strip())
+        return f"{block.place(row)}, column {quoted(self.names[column])}: {cell}"
+
+
+def _explain(cell: str, style: Style) -> str:
+    sign, digits = split_sign(cell)
+    if not is_numeral(cell):
+        return "is not a number. Correct it, or empty the cell to make it a gap."
+    if not any(abs(Style(mark, sign).read(cell)) <= LARGEST for mark in ".,"):
+        return f"is not a number within ±{LARGEST:g}. Correct it, or empty the cell."
+    if abs(style.read(digits)) <= LARGEST:
+        return f"has the sign {sign}, unlike the column in training. Write it in one unit."
+    if is_ambiguous(digits):
+        return (
+            "may have a decimal comma or a thousands comma. Use --decimal , or --decimal . to say."
+        )
+    return f"does not fit the decimal mark {style.decimal!r}. Correct it, or set --decimal."

@@ -1,0 +1,202 @@
+"""Rows of CSV. Python's csv module defines how they are cut; two faster readers go first.
+
+Those give up on anything irregular, and so never decide what a file means or word an error.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from svmcli.data.block import Split
+from svmcli.data.cells import USUAL_GAPS, Words, plain_numbers
+from svmcli.data.sources import MAX_LINE, Lines
+from svmcli.errors import SvmError
+
+PANDAS_CHARACTERS = 2**24  # from this much text on, pandas repays the time of its import
+PANDAS_COLUMNS = 200  # beyond these, its work for each column makes it slower than NumPy
+
+Record = list[str]
+
+
+@dataclass
+class Layout:
+    """What the blocks of one file share."""
+
+    name: str
+    delimiter: str
+    width: int
+    size: int = 0  # of the file, or of as much as was read
+    irregular: set[int] = field(default_factory=set)  # numeric columns seen with gaps or signs
+    empty_rows: int = 0
+
+
+def cut(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
+    csv.field_size_limit(MAX_LINE)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
+    read = 0
+    while text := lines.take():
+        read += len(text)
+        layout.size = max(layout.size, read)
+        yield TextBlock(text, lines, layout)
+
+
+class TextBlock:
+    def __init__(self, text: str, source: Lines, layout: Layout) -> None:
+        self._text, self._layout, self._source = text, layout, source
+        self._count = text.count("\n")
+        self._first = source.number - self._count
+        self._quoted = '"' in text
+        self._records: tuple[list[Sequence[str]], list[int]] | None = None
+        if self._quoted and (' "' in text or any(line.count('"') % 2 for line in self._lines)):
+            self._cut()  # now, since its last cell may run on into lines not yet taken
+
+    def text(self, column: int) -> Sequence[str]:
+        return self._cut()[0][column]
+
+    def place(self, row: int) -> str:
+        return f"{self._layout.name}, line {self._cut()[1][row]}"
+
+    def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
+        if self._records is None and self._count and self._layout.width > 1:
+            for reader in (self._split_by_pandas, self._split_by_numpy):
+                with suppress(ValueError):
+                    if (split := reader(numeric, set(textual))) and self._is_whole(*split):
+                        return split
+        columns, lines = self._cut()
+        words = {column: Words.of(columns[column]) for column in textual}
+        numbers = np.full((len(numeric), len(lines)), np.nan)
+        for values, column in zip(numbers, numeric, strict=True):
+            if column in words:
+                continue
+            if (plain := plain_numbers(columns[column])) is not None:
+                values[:] = plain
+            else:
+                words[column] = Words.of(columns[column])
+                self._layout.irregular.add(column)
+        return numbers.T.copy(), words
+
+    def _is_whole(self, numbers: Any, words: dict[int, Words]) -> bool:
+        """Whether each line gave a row, and none of those can be an empty one."""
+        empty = np.flatnonzero(np.isnan(numbers[:, :1]).all(axis=1))
+        empty = empty[np.isnan(numbers[empty]).all(axis=1)]
+        for column in words.values():
+            if len(empty):
+                blank = np.array([not value.strip() for value in column.values])
+                empty = empty[blank[column.codes[empty]]]
+        return len(numbers) == self._count and not len(empty)
+
+    def _split_by_pandas(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
+        layout = self._layout
+        if layout.size < PANDAS_CHARACTERS or layout.width > PANDAS_COLUMNS or self._quoted:
+            return None
+        # pandas pads a short row in silence, but refuses the long one that would even the count.
+        if self._text.count(layout.delimiter) != self._count * (layout.width - 1):
+            return None
+        import pandas as pd
+
+        plain = set(numeric) - textual
+        types = dict.fromkeys(range(layout.width), "S1") | dict.fromkeys(plain, "float64")
+        frame = pd.read_csv(
+            io.BytesIO(self._text.encode()),
+            sep=layout.delimiter,
+            header=None,
+            dtype=types | dict.fromkeys(textual, "category"),
+            keep_default_na=False,
+            na_values={column: list(USUAL_GAPS) for column in plain},
+            engine="c",
+            low_memory=False,
+        )
+        if frame.shape[1] != layout.width:
+            return None
+        numbers = np.full((len(frame), len(numeric)), np.nan)
+        for position, column in enumerate(numeric):
+            if column in plain:
+                numbers[:, position] = frame[column].to_numpy()
+        coded = {column: frame[column].array for column in textual}
+        return numbers, {k: Words(v.categories.tolist(), v.codes) for k, v in coded.items()}
+
+    def _split_by_numpy(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
+        layout = self._layout
+        if layout.delimiter == " " or self._text.isspace():
+            return None
+        textual = textual | layout.irregular.intersection(numeric)
+        types = dict.fromkeys(numeric, "f8") | dict.fromkeys(textual, "O")
+        by_type = groupby(range(layout.width), lambda column: types.get(column, "U1"))
+        runs = [(kind, list(columns)) for kind, columns in by_type]
+        table = np.loadtxt(
+            self._lines,
+            [("", kind, (len(columns),)) for kind, columns in runs],
+            comments=None,
+            delimiter=layout.delimiter,
+            quotechar='"',
+            ndmin=1,
+        )
+        numbers = np.full((len(table), layout.width), np.nan)
+        words: dict[int, Words] = {}
+        for name, (kind, columns) in zip(table.dtype.names or (), runs, strict=True):
+            if kind == "f8":
+                numbers[:, columns[0] : columns[-1] + 1] = table[name]
+            elif kind == "O":
+                words.update(zip(columns, map(Words.of, table[name].T.tolist()), strict=True))
+        return numbers.take(np.array(numeric, np.intp), axis=1), words
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")[:-1]
+
+    def _cut(self) -> tuple[list[Sequence[str]], list[int]]:
+        """The cells by column, and the line on which each row starts."""
+        if self._records is not None:
+            return self._records
+        width, rows, starts, done = self._layout.width, [], [], 0
+        reader = cut(self._running_lines(), self._layout.delimiter)
+        try:
+            while done < self._count:
+                record = next(reader)
+                if record and (record[0].strip() or "".join(record).strip()):
+                    rows.append(record if len(record) == width else self._fitted(record, done))
+                    starts.append(self._first + done)
+                else:
+                    self._layout.empty_rows += len(record) > 1
+                done = reader.line_num
+        except csv.Error:
+            raise SvmError(
+                f"{self._layout.name}, line {self._first + done}: a quote is opened but not closed "
+                'at the end of its cell. Close it, and write a quote within quotes as "".'
+            ) from None
+        self._source.give_back(self._lines[done:])
+        self._records = list(zip(*rows, strict=True)) or [()] * width, starts
+        return self._records
+
+    def _running_lines(self) -> Iterator[str]:
+        lines = self._lines
+        while lines:
+            yield from (line + "\n" for line in lines)
+            lines = self._source.take().split("\n")[:-1]
+            self._lines += lines
+
+    def _fitted(self, record: Record, line: int) -> Record:
+        layout = self._layout
+        if len(record) > layout.width and not "".join(record[layout.width :]).strip():
+            return record[: layout.width]
+        advice = (
+            "Quote any cell that holds the separator"
+            if len(record) > layout.width
+            else ("Give each gap an empty cell")
+        )
+        raise SvmError(
+            f"{layout.name}, line {self._first + line} has {len(record):,} cells, but the table "
+            f"has {layout.width:,} columns. {advice}, remove the line, or set --delimiter."
+        )
