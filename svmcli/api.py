@@ -7,7 +7,8 @@ named here are the fields of `Settings` and `ReadOptions`.
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +17,13 @@ from svmcli.data.dataset import Dataset
 from svmcli.data.reader import read_scoring, read_training
 from svmcli.errors import UsageError, notices
 from svmcli.model import Model
-from svmcli.reports import evaluation
+from svmcli.reports import evaluation, metrics
 from svmcli.reports.evaluation import Figures
 from svmcli.reports.loss import SOLVER_BAND, LossReport, Objective, require_weights
 from svmcli.settings import ReadOptions, Settings
+
+if TYPE_CHECKING:
+    from svmcli.training.search import Tuning
 
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
@@ -79,6 +83,37 @@ def train(
     tally.add(out_of_fold(model, data, settings, cv, control), data.labels)
     training = evaluation.evaluate(model, [data], control)
     return Fit(model, seconds, len(data), training, tally.figures())
+
+
+def tune(
+    source: Any,
+    *,
+    values: Mapping[str, Sequence[Any]] | None = None,
+    metric: str | None = None,
+    cv: int = 5,
+    control: Control | None = None,
+    **choices: Any,
+) -> "Tuning":
+    """Search `values`, such as {"C": [1, 10]}, and default ranges for what is not given."""
+    from svmcli.training import grid, search
+    from svmcli.training.racing import Metric
+
+    settings, options = _split(choices)
+    fixed = {name: [choices[name]] for name in grid.SEARCHABLE if choices.get(name) is not None}
+    values = fixed | dict(values or {})
+    grid.list_candidates(settings, values)  # refuses bad combinations before any work
+    suitable = metrics.FOR_REGRESSION if settings.task == "regress" else metrics.FOR_CLASSES
+    name = (metric or suitable[0]).replace("-", "_")
+    if name not in suitable:
+        raise UsageError(
+            f"--metric cannot be {metric!r} for --task {settings.task}. "
+            f"Choose from: {', '.join(suitable)}."
+        )
+    judge = Metric(name, partial(metrics.measure, name), name not in metrics.LOWER_IS_BETTER)
+    data = read_training(source, options, settings.task)
+    tuning = search.tune(data, settings, values, judge, cv, control or Control())
+    _announced(tuning.model)
+    return tuning
 
 
 def evaluate(

@@ -4,7 +4,7 @@ from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.messages import say_if_waiting
 from svmcli.cli.options import DataPath, LabelledReading, ModelPath, Showing, TrustedKernel
 from svmcli.cli.output import Output, write_json
-from svmcli.cli.tables import cell, counted, fits, percent, show_figures, show_line, show_table
+from svmcli.cli.tables import cell, fits, percent, show_figures, show_line, show_table
 
 CLASSES_SHOWN = 8
 CONFUSIONS_SHOWN = 5
@@ -64,10 +64,10 @@ def headline(figures: dict[str, Any]) -> dict[str, str]:
 
 
 def _show(figures: dict[str, Any], showing: Output) -> None:
-    lines, rows = headline(figures), counted(figures["rows"], "row")
+    lines = headline(figures)
     if "correct" not in figures:
         return show_figures([("Rows", figures["rows"]), *lines.items()])
-    lines["Accuracy"] += f" ({figures['correct']:,} of {rows})"
+    lines["Accuracy"] += f" ({figures['correct']:,} of {figures['rows']:,} correct)"
     show_figures(lines.items())
     show_line()
     classes, limit = figures["per_class"], showing.limit(CLASSES_SHOWN)

@@ -3,7 +3,7 @@
 import inspect
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 MAIN = "Main options"
 TYPED = "A typed hyperplane"
@@ -33,14 +33,17 @@ class Command(TyperCommand):
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
         _write_as_typed(self.help, formatter)
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = [item for item in self.params if isinstance(item, TyperArgument)]
+        return [*map(_spelling, arguments), "[OPTIONS]"]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {name: [] for name in _ORDER}
+        parameter: Any
         for parameter in self.get_params(ctx):
-            record = parameter.get_help_record(ctx)
-            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
-            if record:
-                heading = getattr(parameter, "rich_help_panel", None) or usual
-                sections.setdefault(heading, []).append(record)
+            usual = "Arguments" if isinstance(parameter, TyperArgument) else "Options"
+            heading = parameter.rich_help_panel or usual
+            sections[heading].append((_spelling(parameter), parameter.help))
         for heading, records in sections.items():
             if records:
                 with formatter.section(heading):
@@ -55,3 +58,11 @@ class Commands(TyperGroup):
 def _write_as_typed(text: str | None, formatter: Any) -> None:
     """Rewrapping would run the lines of an example together."""
     formatter.write(f"\n{inspect.cleandoc(text or '')}\n")
+
+
+def _spelling(parameter: Any) -> str:
+    if isinstance(parameter, TyperArgument):
+        name = str(parameter.metavar)
+        return name if parameter.required or name.startswith("[") else f"[{name}]"
+    flags = ", ".join(sorted(parameter.opts, key=len) + parameter.secondary_opts)
+    return f"{flags} {parameter.metavar}" if parameter.metavar else flags

@@ -9,9 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
+from svmcli.cli.evaluate import evaluate
+from svmcli.cli.export import export
 from svmcli.cli.groups import with_groups
 from svmcli.cli.help import Command, Commands
+from svmcli.cli.inspect_margin import inspect_margin
+from svmcli.cli.loss import loss
 from svmcli.cli.messages import say, showing_notices
+from svmcli.cli.plot import plot
+from svmcli.cli.predict import predict
+from svmcli.cli.train import train
+from svmcli.cli.tune import tune
 from svmcli.errors import SvmError
 
 INTERRUPTED = 130
@@ -83,12 +91,9 @@ def _fail(message: str, code: int = 1) -> None:
     raise typer.Exit(code)
 
 
-import importlib  # TEMPORARY
-
-for _name in ("train", "predict", "evaluate", "inspect_margin", "loss", "tune", "plot", "export"):
-    if os.path.exists(f"{os.path.dirname(__file__)}/{_name}.py"):
-        _command = getattr(importlib.import_module(f"svmcli.cli.{_name}"), _name)
-        app.command(_name.replace("_", "-"), cls=Command)(_with_exit_codes(with_groups(_command)))
+for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, export):
+    _name = _command.__name__.replace("_", "-")
+    app.command(_name, cls=Command)(_with_exit_codes(with_groups(_command)))
 
 
 def main() -> None:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.cli.tables import cell, console, counted, fits, show_line, show_table
+from svmcli.cli.tables import cell, console, fits, show_line, show_table
+from svmcli.data.names import counted
 from svmcli.features import Floats
 from svmcli.model import Model
 from svmcli.reports.margin import margin_names
@@ -68,12 +69,8 @@ def figures(model: Model, summary: Summary, rows: int | None = None) -> list[tup
         lines += [("Margin width", cell(widths[0]) + both * f" ({cell(scaled[0])} scaled)")]
     elif len(widths):
         narrowest = scaled.argmin()
-        lines += [
-            (
-                "Margin width",
-                f"{cell(widths[narrowest])} ({margin_names(model)[narrowest]}), the closest classes",
-            )
-        ]
+        pair = margin_names(model)[narrowest]
+        lines += [("Margin width", f"{cell(widths[narrowest])} for the closest classes, {pair}")]
     among = f" of {counted(rows, 'row')}" if rows else ""
     lines += [
         ("Support vectors", f"{summary['n_support']:,}{among}"),

@@ -129,6 +129,6 @@ def _plain(value: Any) -> Any:
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(f"{path}.{key}" if path else key, item)
+            yield from _leaves(f"{path}.{key}" if path else str(key), item)
     else:
         yield path, json.dumps(value) if isinstance(value, bool) else value

@@ -64,6 +64,7 @@ def predict(
         chunks = read_scoring(data or "-", model.schema, reading, labelled=False)
     else:
         chunks = [read_point(point, model.schema)]
+    answers: Iterable[Columns]
     with budget.control() as control:
         scored = model.score_chunks(chunks, control, exact=scores or probability)
         answers = (_answers(model, *pair, scores, probability) for pair in scored)

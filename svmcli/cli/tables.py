@@ -44,10 +44,6 @@ def percent(share: float | None) -> str:
     return f"{min(share, 0.9999) if share < 1 else share:.2%}"  # only all rows are 100%
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def show_line(text: str = "", style: str = "") -> None:
     console().print(printable(text), style=style or None)
 
@@ -87,12 +83,14 @@ def show_wide_table(header: Sequence[str], rows: Rows, **table: Any) -> None:
     count = max(2, _columns_that_fit(header, rows))
     show_table(header[:count], [row[:count] for row in rows], **table)
     if count < len(header) and not table.get("continued"):
-        show_line(f"... and {counted(len(header) - count, 'more column')} (--format csv)", "dim")
+        show_rest(len(header) - count, "column", "--format csv")
 
 
-def show_rest(more: int, noun: str = "row") -> None:
+def show_rest(more: int, noun: str = "row", remedy: str = "--top N, --all") -> None:
+    from svmcli.data.names import counted
+
     if more > 0:
-        show_line(f"... and {counted(more, f'more {noun}')} (--top N, --all)", "dim")
+        show_line(f"... and {counted(more, f'more {noun}')} ({remedy})", "dim")
 
 
 def show_figures(figures: Iterable[tuple[str, Any]]) -> None:

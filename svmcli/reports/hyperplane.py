@@ -8,6 +8,7 @@ import numpy as np
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
 from svmcli.data.labels import find_class, sort_classes
+from svmcli.data.names import listing
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.features import Floats
 from svmcli.losses import Rule
@@ -15,7 +16,6 @@ from svmcli.reports.loss import LossReport, Objective
 from svmcli.settings import Settings
 
 CHUNK_ROWS = 2**16
-NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def typed_loss(plane: Hyperplane, data: Dataset, settings: Settings, gradient: b
 def _two_classes(classes: tuple[str, ...], positive: str | None) -> tuple[str, ...]:
     if len(classes) > 2:
         raise SvmError(
-            f"The data has {len(classes)} classes ({_listed(classes)}). "
+            f"The data has {len(classes)} classes ({listing(classes)}). "
             "Give a --weights CLASS=1,2 for each."
         )
     if len(classes) == 1:
@@ -87,7 +87,7 @@ def _two_classes(classes: tuple[str, ...], positive: str | None) -> tuple[str, .
         return "-1" if find_class("1", classes) == 0 else f"not {only}", only
     position = 1 if positive is None else find_class(positive, classes)
     if position is None:
-        raise SvmError(f"--positive {positive} is not one of the classes: {_listed(classes)}.")
+        raise SvmError(f"--positive {positive} is not one of the classes: {listing(classes)}.")
     return classes[1 - position], classes[position]
 
 
@@ -98,7 +98,7 @@ def _as_in_the_file(typed: list[str], classes: tuple[str, ...]) -> dict[str, str
     if len(spelt) < len(typed):
         raise UsageError("Two --weights name the same class.")
     if missing := [name for name in classes if name not in spelt]:
-        raise SvmError(f"No weights for {_listed(missing)}. Add --weights {missing[0]}=...")
+        raise SvmError(f"No weights for {listing(missing)}. Add --weights {missing[0]}=...")
     return spelt
 
 
@@ -107,9 +107,5 @@ def _check_lengths(plane: Hyperplane, features: list[str]) -> None:
         if len(weights) != len(features):
             raise SvmError(
                 f"--weights needs one number for each of the {len(features):,} features "
-                f"({_listed(features)}), not {len(weights)}. --ignore COLUMN leaves one out."
+                f"({listing(features)}), not {len(weights)}. --ignore COLUMN leaves one out."
             )
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")

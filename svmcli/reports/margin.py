@@ -87,7 +87,7 @@ def place_rows(
     places = report.totals()["status_counts"]
     if sum(map(len, found)) == len(support.rows) > 0:
         vectors = Features.stack(found)
-        if _same(vectors.take(slice(len(support.vectors))), support.vectors):
+        if same_rows(vectors.take(slice(len(support.vectors))), support.vectors):
             machine = replace(model.machine, support=replace(support, vectors=vectors))
             return replace(model, machine=machine), places
     return model, places
@@ -120,7 +120,7 @@ def _values(model: Model, vectors: Features) -> list[Any]:
     ]
 
 
-def _same(ours: Features, theirs: Features) -> bool:
+def same_rows(ours: Features, theirs: Features) -> bool:
     return (
         np.allclose(ours.dense, theirs.dense, rtol=1e-9, atol=1e-12)
         and np.array_equal(ours.codes, theirs.codes)

@@ -7,11 +7,15 @@ import numpy as np
 from svmcli.features import Floats, Ints
 from svmcli.losses import Rule
 
+FOR_CLASSES = ("accuracy", "balanced_accuracy", "f1", "auc")
+FOR_REGRESSION = ("rmse", "mae", "r2")
+LOWER_IS_BETTER = ("rmse", "mae")
+
 
 def measure(
     name: str, rule: Rule, scores: Floats, labels: Floats, weights: Floats | None = None
 ) -> float | None:
-    """One of accuracy, balanced_accuracy, f1, auc, rmse, mae and r2, for rows held in memory."""
+    """One of FOR_CLASSES or FOR_REGRESSION, for rows held in memory."""
     if name == "auc":
         return auc([(rankings(rule, scores), labels)], weights)
     if rule.scheme == "regress":
@@ -62,7 +66,7 @@ def rankings(rule: Rule, scores: Floats) -> Floats:
 
 
 def auc(parts: list[tuple[Floats, Ints]], weights: Floats | None = None) -> float | None:
-    """From chunks of rankings and labels. With several classes, the mean of each against the rest."""
+    """From chunks of rankings and labels. Of many classes, the mean of each against the rest."""
     labels = np.concatenate([labels for _, labels in parts])
     width, areas = parts[0][0].shape[1], []
     for column, label in enumerate(range(width) if width > 1 else [1]):

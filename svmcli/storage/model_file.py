@@ -21,10 +21,8 @@ FORMAT = 1
 KIND = "svmcli model"
 OPENING_BYTES = 64  # KIND lies within these
 # All that a flat dict of text and bytes needs. Others could nest or allocate without bound.
-OPCODES = frozenset(
-    "PROTO FRAME EMPTY_DICT MARK MEMOIZE SETITEMS STOP "
-    "SHORT_BINUNICODE BINUNICODE BINUNICODE8 SHORT_BINBYTES BINBYTES BINBYTES8".split()
-)
+OPCODES = {"PROTO", "FRAME", "EMPTY_DICT", "MARK", "MEMOIZE", "SETITEMS", "STOP"}
+OPCODES |= {"SHORT_BINUNICODE", "BINUNICODE", "SHORT_BINBYTES", "BINBYTES", "BINBYTES8"}
 MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 
 
