@@ -22,6 +22,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
 def available_memory() -> int:
     """The machine's memory, or the container's where that is less."""
     import psutil
@@ -56,6 +57,10 @@ class Control:
     @property
     def expired(self) -> bool:
         return time.time() > self.deadline or bool(self.cancelled and self.cancelled.is_set())
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()
 
     @property
     def bytes_allowed(self) -> int:
@@ -130,6 +135,13 @@ class Control:
             finished.append(result)
             self.report(done=len(finished), total=total)
         return finished
+
+
+def bands(count: int, height: int, threads: int) -> list[slice]:
+    """Equal slices of at most `height`, as many as keeps every thread equally busy."""
+    pieces = math.ceil(count / height / threads) * threads
+    size = math.ceil(count / pieces)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @lru_cache(maxsize=1)

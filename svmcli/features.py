@@ -15,7 +15,6 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]
 Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have one
 
-TILE_CELLS = 2**21  # of temporary copies
 # One cell of a table counted with bincount takes as long as this many BLAS multiply-adds.
 BINCOUNT_COST = 100
 
@@ -63,6 +62,14 @@ class Features:
         return self.dense.size + self.codes.size + (0 if self.sparse is None else self.sparse.nnz)
 
     @property
+    def mostly_filled(self) -> bool:
+        """Whether the sparse block would be faster, and not much larger, as a dense one."""
+        if self.sparse is None:
+            return False
+        rows, width = self.sparse.shape
+        return width <= 32 or self.sparse.nnz > 0.1 * rows * width
+
+    @property
     def _sparse_start(self) -> int:
         return self.dense.shape[1] + self.levels
 
@@ -94,29 +101,33 @@ class Features:
             parts.append((self.sparse.T @ coefficients).T)
         return np.hstack(parts)
 
-    def gram(self, weights: Floats) -> Floats:
-        """X' diag(weights) X, for weights >= 0."""
+    def gram(self, weights: Floats, border: Floats) -> Floats:
+        """X' diag(weights) X for weights >= 0, with the columns of `border` added to X."""
+        width = self.width
         counted = self.codes.shape[1] * (self.dense.shape[1] + self.codes.shape[1])
-        if self.sparse is not None and self.cells < 0.03 * len(self) * self.width:
+        if self.sparse is not None and self.cells < 0.03 * len(self) * width:
             matrix = self.to_sparse()
-            return (matrix.T @ (matrix * weights[:, None])).toarray()
-        if self.sparse is None and 0 < counted * BINCOUNT_COST < self.width**2:
-            return self._gram_by_counting(weights)
-        total = np.zeros((self.width, self.width))
-        height = max(256, TILE_CELLS // max(self.width, 1))
-        for start in range(0, len(self), height):
-            rows = slice(start, start + height)
-            tile = self.take(rows).to_dense() * np.sqrt(weights[rows])[:, None]
-            total += tile.T @ tile
-        return total
+            gram = (matrix.T @ (matrix * weights[:, None])).toarray()
+        elif self.sparse is None and 0 < counted * BINCOUNT_COST < width**2:
+            gram = self._gram_by_counting(weights)
+        else:
+            return self._gram_by_tiles(np.sqrt(weights)[:, None], border)
+        weighted = border * weights[:, None]
+        edge = self.combine(weighted)
+        return np.block([[gram, edge.T], [edge, weighted.T @ border]])
 
-    def inner(self, other: Features) -> Floats:
+    def inner(self, other: Features, out: Floats | None = None) -> Floats:
         """X Y': the inner product of each of these rows with each of the other's."""
-        products = self.dense @ other.dense.T
+        products = np.matmul(self.dense, other.dense.T, out=out)
         for ours, theirs in zip(self.codes.T, other.codes.T, strict=True):
             products += ours[:, None] == np.where(theirs < 0, -2, theirs)
         if self.sparse is not None and other.sparse is not None:
-            products += (self.sparse @ other.sparse.T).toarray()
+            # Only the columns that the other rows use matter, and those are few enough to fill in.
+            used = np.unique(other.sparse.indices)
+            ours, theirs = self.sparse[:, used], other.sparse[:, used].T.tocsc()
+            for start in range(0, len(other), 128):
+                part = slice(start, start + 128)
+                products[:, part] += ours @ theirs[:, part].toarray(order="C")
         return products
 
     def squared_norms(self) -> Floats:
@@ -126,6 +137,12 @@ class Features:
     def shifted(self, origin: Floats) -> Features:
         """The numeric block measured from another origin, so that large offsets cost no digits."""
         return replace(self, dense=self.dense - origin)
+
+    def densified(self) -> Features:
+        """The sparse block as part of the numeric one. This reorders columns if there are codes."""
+        if self.sparse is None:
+            return self
+        return Features(np.hstack([self.dense, self.sparse.toarray()]), self.codes, self.levels)
 
     def to_dense(self) -> Floats:
         if self.width == self.dense.shape[1]:
@@ -155,6 +172,16 @@ class Features:
             for total, column in zip(sums, columns, strict=True):
                 total += np.bincount(codes, column, self.levels + 1)
         return sums[:, 1:]
+
+    def _gram_by_tiles(self, roots: Floats, border: Floats) -> Floats:
+        size = self.width + border.shape[1]
+        height, total = max(4 * size, 2**16 // size), np.zeros((size, size))
+        for start in range(0, len(self), height):
+            rows = slice(start, start + height)
+            tile = np.concatenate([self.take(rows).to_dense(), border[rows]], axis=1)
+            tile *= roots[rows]
+            total += tile.T @ tile
+        return total
 
     def _gram_by_counting(self, weights: Floats) -> Floats:
         weighted, size = self.dense * weights[:, None], self.levels + 1

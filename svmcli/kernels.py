@@ -22,6 +22,7 @@ class Kernel:
     degree: int = 3
     coef0: float = 0.0
     function: KernelFunction | None = None
+    definite: bool = True  # positive semi-definite, as far as was checked
 
     @staticmethod
     def of(settings: Settings, function: KernelFunction | None = None) -> "Kernel":

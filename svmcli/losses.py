@@ -67,6 +67,16 @@ class Rule:
         votes = ((duels > 0) | ((duels == 0) & earlier)).sum(axis=2)
         return votes + summed / (3 * (np.abs(summed) + 1))  # under half a vote: only breaks ties
 
+    def decided(self, scores: Floats, error: float) -> Floats:
+        """Whether each row's prediction stands if every score may be off by `error`."""
+        clear_signs = np.abs(scores).min(axis=1) > error
+        if self.n_functions == 1:
+            return clear_signs
+        second, first = np.partition(self.class_scores(scores), -2, axis=1)[:, -2:].T
+        if self.scheme == "ovo":
+            return clear_signs & (first - second > self.n_classes * error)
+        return first - second > 2 * error
+
     def duels(self, scores: Floats) -> Floats:
         """One-vs-one scores as rows x classes x rivals, each signed in favour of the class."""
         functions, signs = self._duel_table()

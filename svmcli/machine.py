@@ -7,6 +7,7 @@ import numpy as np
 
 from svmcli.control import Control
 from svmcli.features import Features, Floats, Ints
+from svmcli.kernel_scores import KernelScores
 from svmcli.kernels import Kernel, KernelFunction
 from svmcli.losses import Rule
 from svmcli.settings import Settings
@@ -76,14 +77,31 @@ class Machine:
         if self.weights is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 return features.dot(self.weights) + self.bias
-        assert self.coefficients is not None
-        matrix = np.zeros((len(self.support.rows), len(self.bias)))
-        matrix[self.coefficients.vector, self.coefficients.function] = self.coefficients.value
-        return self.kernel.matrix(features, self.support.vectors) @ matrix + self.bias
+        return self._kernel_scores.exact(features, control or Control())
 
     def decisive_scores(self, features: Features, control: Control | None = None) -> Floats:
         """Scores that are only as exact as it takes to give the predictions of `scores`."""
-        return self.scores(features, control)
+        if self.weights is not None or self.rule.scheme == "regress":
+            return self.scores(features, control)
+        scores, error = self._kernel_scores.rough(features, control or Control())
+        if error and len(close := np.flatnonzero(~self.rule.decided(scores, error))):
+            scores[close] = self.scores(features.take(close), control)
+        return scores
+
+    @cached_property
+    def _kernel_scores(self) -> KernelScores:
+        """One-vs-one support vectors go by class, since each serves only its class's pairs."""
+        entries, vectors = self.coefficients, self.support.vectors
+        assert entries is not None
+        groups = self.support.labels if self.rule.scheme == "ovo" else np.zeros(len(vectors))
+        blocks, group_of_entry = [], groups[entries.vector]
+        for group in np.unique(groups):
+            members, own = np.flatnonzero(groups == group), group_of_entry == group
+            functions, columns = np.unique(entries.function[own], return_inverse=True)
+            matrix = np.zeros((len(members), len(functions)))
+            matrix[np.searchsorted(members, entries.vector[own]), columns] = entries.value[own]
+            blocks.append((members, functions, matrix))
+        return KernelScores(self.kernel, vectors, blocks, self.bias)
 
     def cost(self, scores: Floats, labels: Floats, weights: Floats | None = None) -> float:
         """What these rows add to the objective."""

@@ -1,0 +1,34 @@
+"""How our loops are compiled: on first use, cached on disk, and free of the GIL."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+from svmcli.errors import notices
+
+inlined: Callable[[Callable[..., Any]], Any] = njit(
+    error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False
+)
+
+
+def compiled(function: Callable[..., Any], reorder_sums: bool = False) -> Any:
+    fastmath = {"reassoc", "contract"} if reorder_sums else False
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return njit(function, cache=True, **options)
+    except RuntimeError:  # no folder to keep a cache in
+        return njit(function, **options)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("svmcli."):
+            notices.info("Compiling for this machine: a few seconds, on first use only.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

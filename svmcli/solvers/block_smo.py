@@ -1,0 +1,181 @@
+"""Block SMO: ascent on the dual of the problem in `terms`, in a kernel's space.
+
+The variables are beta = sign * alpha, and g is the dual's slope in each. Choose a block of the
+worst violators, solve its square, and only then compute long kernel rows, for the variables that
+moved. When most variables rest at a bound, recurse on the others.
+
+With one function and a bias, steps move a pair of variables and keep each bias's flow. Otherwise
+they move one, and `constant` is added to the kernel. Stops when no step's slope exceeds the
+allowed violation, which is LIBSVM's rule.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.compiled import smo
+from svmcli.control import Control
+from svmcli.features import Floats, Ints
+from svmcli.kernel_sums import aligned, padded
+from svmcli.solvers.kernel_matrix import KernelMatrix
+from svmcli.solvers.terms import Terms
+
+BLOCK = {True: 1024, False: 512}  # variables, for narrow and for wide rows
+WHOLE = {True: 2048, False: 768}  # so few that they are all one block
+STEP_CELLS = 2**28  # steps x variables of one compiled call: a tenth of a second
+
+
+@dataclass(frozen=True, eq=False)
+class Variables:
+    """Some of the terms, with their rows renumbered; beta and g change in place."""
+
+    terms: Terms
+    rows: Ints
+    beta: Floats
+    g: Floats
+
+    def take(self, index: Ints) -> "Variables":
+        terms, used = self.terms.take(index).compacted()
+        return Variables(terms, self.rows[used], self.beta[index], self.g[index])
+
+    @cached_property
+    def bounds(self) -> Floats:
+        reach = self.terms.sign * self.terms.cap
+        return np.array([np.minimum(reach, 0), np.maximum(reach, 0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Ascent:
+    matrix: KernelMatrix
+    groups: int  # of variables that keep their sum; 0 for single steps
+    constant: float
+    finest: float  # a last block goes on to this violation: its steps cost next to nothing
+    control: Control
+
+    def run(self, state: Variables, allowed: float, outermost: bool = True) -> bool:
+        """Whether the violation fell to `allowed` before time or precision ran out."""
+        count, narrow = len(state.beta), self.matrix.narrow
+        chosen = np.empty(0, np.intp)
+        while True:
+            rise, fall, centre, violation = self._leads(state)
+            if violation <= allowed:
+                return True
+            noise = self.matrix.rounding * np.sqrt(state.beta @ state.beta)
+            if self.control.expired or not noise < 10 * allowed or not violation < 1e25:
+                return False
+            if outermost and len(chosen) and self.control.on_progress:
+                self.control.report(self._estimated_gap(state, rise, fall))
+            if count <= WHOLE[narrow]:
+                chosen, goal = np.arange(count), min(0.9 * allowed, max(self.finest, noise))
+            elif 2 * np.count_nonzero(
+                active := np.maximum(rise, fall) > -KEEP * violation
+            ) < count and len(chosen):
+                if not self._run_part(state, active, max(allowed, INNER * violation)):
+                    return False
+                continue
+            else:
+                chosen, goal = self._choose(state, rise, fall, chosen), 0.1 * violation
+                goal = max(goal, 0.9 * allowed)
+            block = state if len(chosen) == count else state.take(chosen)
+            beta = self._solve_block(block, centre[chosen], goal)
+            change = beta - block.beta
+            if not change.any():
+                return False
+            self._apply(block, change, state)
+            state.g[chosen] -= block.terms.softness * change
+            state.beta[chosen] = beta
+
+    def _leads(self, state: Variables) -> tuple[Floats, Floats, Floats, float]:
+        """How much each variable wants to rise and to fall, from what centre; the worst case."""
+        lower, upper = state.bounds
+        rise = np.where(state.beta < upper, state.g, -smo.FAR)
+        fall = np.where(state.beta > lower, -state.g, -smo.FAR)
+        if not self.groups:
+            return rise, fall, 0 * rise, max(rise.max(), fall.max())
+        centre, violation = np.empty(len(rise)), -np.inf
+        for group in range(self.groups):
+            members = slice(None) if self.groups == 1 else state.terms.own == group
+            top, bottom = (side[members].max(initial=-smo.FAR) for side in (rise, fall))
+            centre[members] = (top - bottom) / 2 if min(top, bottom) > -smo.FAR else 0
+            violation = max(violation, top + bottom)
+        return rise - centre, fall + centre, centre, violation
+
+    def _run_part(self, state: Variables, active: Floats, allowed: float) -> bool:
+        inside, outside = np.flatnonzero(active), np.flatnonzero(~active)
+        part, rest = state.take(inside), state.take(outside)
+        reached = self.run(part, allowed, outermost=False)
+        self._apply(part, part.beta - state.beta[inside], rest)
+        state.beta[inside], state.g[inside], state.g[outside] = part.beta, part.g, rest.g
+        return reached
+
+    def _choose(self, state: Variables, rise: Floats, fall: Floats, previous: Ints) -> Ints:
+        """The worst violators, and the free variables that will have to make way for them."""
+        size, (lower, upper) = BLOCK[self.matrix.narrow], state.bounds
+        free = (state.beta > lower) & (state.beta < upper)
+        kept = np.flatnonzero(free)
+        if len(kept) > size:
+            kept = previous[free[previous]]
+            kept = kept[np.argsort(-np.maximum(rise, fall)[kept])[: size // 2]]
+        rise[kept] = fall[kept] = -smo.FAR
+        sides = [rise, fall] if self.groups else [np.maximum(rise, fall)]
+        if self.groups > 1:
+            sides = [
+                np.where(state.terms.own == g, side, -smo.FAR) for g in (0, 1) for side in sides
+            ]
+        each = max(size - len(kept), size // 2) // len(sides)
+        return np.unique(np.concatenate([kept, *(np.argpartition(-s, each)[:each] for s in sides)]))
+
+    def _solve_block(self, block: Variables, centre: Floats, goal: float) -> Floats:
+        terms, size, dtype = block.terms, len(block.beta), self.matrix.dtype
+        members = block.rows[terms.row]
+        vectors = aligned((5, padded(size)), dtype)
+        vectors[:, size:] = 0
+        vectors[0, :size], vectors[2, :size] = block.g - centre, terms.softness
+        own_square = (self.matrix.diagonal[members] + self.constant) * (
+            1 + (terms.rival is not None)
+        )
+        vectors[1, :size] = own_square + terms.softness
+        closed = aligned((max(self.groups, 1), 2, padded(size)), dtype)
+        closed.fill(smo.FAR)
+        movable = np.array([block.beta < block.bounds[1], block.beta > block.bounds[0]])
+        for group, sides in enumerate(closed):
+            sides[:, :size][movable & (terms.own == group) if self.groups > 1 else movable] = 0
+        beta, steps = block.beta.copy(), STEP_CELLS // max(size, 256)
+        problem = (
+            self.matrix.block(members),
+            vectors,
+            beta,
+            block.bounds,
+            closed,
+            float(goal),
+            steps,
+        )
+        if self.groups:
+            smo.pair_steps(*problem)
+        else:
+            vectors[3, :size] = terms.own
+            vectors[4, :size] = np.nan if terms.rival is None else terms.rival
+            smo.single_steps(*problem, self.constant)
+        return beta
+
+    def _apply(self, moved: Variables, change: Floats, others: Variables) -> None:
+        """Bring the others' slopes up to date with a change in beta."""
+        alpha = moved.terms.sign * change
+        coefficients = moved.terms.coefficients(alpha, len(moved.rows))
+        sources = np.flatnonzero(coefficients.any(axis=1))
+        scores = self.matrix.sums(others.rows, moved.rows[sources], coefficients[sources])
+        bias = self.constant * moved.terms.flow(alpha) if self.constant else None
+        others.g[:] -= others.terms.sign * others.terms.values(scores, bias)
+
+    def _estimated_gap(self, state: Variables, rise: Floats, fall: Floats) -> float:
+        """For the progress display: each term's share of the gap, over the dual's linear part."""
+        (lower, upper), terms = state.bounds, state.terms
+        gap = np.maximum(rise, 0) @ (upper - state.beta) + np.maximum(fall, 0) @ (
+            state.beta - lower
+        )
+        return float(gap / (gap + abs(terms.gain(terms.sign * state.beta)) + 1e-300))
+
+
+KEEP = 0.5
+INNER = 0.0

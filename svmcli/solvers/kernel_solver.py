@@ -1,0 +1,142 @@
+"""Drives block SMO until the duality gap holds, and proves that gap in float64.
+
+Kernel values are float32 until their rounding matters. Where steps move one variable at a time,
+the biases are the multipliers of an augmented Lagrangian, whose penalty is a constant added to
+the kernel.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmcli.control import Control
+from svmcli.features import Features, Floats
+from svmcli.kernel_sums import KernelSums
+from svmcli.kernels import Kernel
+from svmcli.solvers.block_smo import Ascent, Variables
+from svmcli.solvers.kernel_matrix import KernelMatrix
+from svmcli.solvers.solution import Solution, certify
+from svmcli.solvers.terms import Terms
+
+LIBSVM_VIOLATION = 1e-3
+MULTIPLIER_STEP = 0.1  # of the kernel's mean diagonal
+
+
+class KernelSolver:
+    """Solves for some rows, and again from that answer when only the caps have grown."""
+
+    def __init__(self, kernel: Kernel, features: Features, control: Control) -> None:
+        self.kernel, self.features, self.control = kernel, features, control
+        self.diagonal = kernel.diagonal(features)
+        self._use(np.float32 if 1e-12 < np.abs(self.diagonal).max() < 1e12 else np.float64)
+        self.last: tuple[Terms, Solution] | None = None
+
+    def solve(self, terms: Terms, tol: float | None) -> Solution:
+        """To a gap of `tol` or, with None, to LIBSVM's rule alone."""
+        groups = len(terms.pull) if terms.rival is None else 0
+        constant = MULTIPLIER_STEP * (float(np.abs(self.diagonal).mean()) or 1.0)
+        constant *= len(terms.pull) > groups
+        finest = 0.2 * tol * terms.scale if tol else np.inf
+        allowed = LIBSVM_VIOLATION * terms.scale
+        alpha, bias = self._start(terms)
+        scores = self._scores(terms, alpha)
+        while True:
+            ascent = Ascent(self.matrix, groups, constant, finest, self.control)
+            alpha, bias, scores, reached = self._settle(ascent, terms, alpha, bias, scores, allowed)
+            rounded = self.matrix.dtype == np.float32
+            if tol is not None and rounded:
+                self._verify(terms, alpha, bias, scores, allowed)
+                bias = terms.best_bias(alpha, scores) if groups else bias
+            solution = certify(terms, alpha, bias, scores)
+            self.last = terms, solution
+            close = reached if tol is None else solution.gap <= tol
+            if (reached and close) or self.control.expired or not (reached or rounded):
+                return replace(solution, finished=close)
+            if reached and tol is not None:
+                allowed *= np.clip(0.5 * tol / solution.gap, 0.01, 0.3)
+            else:
+                self._use(np.float64)
+                scores = self._scores(terms, alpha)
+
+    def _use(self, dtype: Any) -> None:
+        self.matrix = KernelMatrix(self.kernel, self.features, self.diagonal, dtype, self.control)
+
+    def _start(self, terms: Terms) -> tuple[Floats, Floats]:
+        if self.last is not None:
+            before, last = self.last
+            alpha, capped = last.alpha, last.alpha == before.cap
+            # Support vectors at their cap tend to stay at it, and free ones where they are.
+            if terms.pull.any() or 2 * np.count_nonzero(capped) > np.count_nonzero(alpha):
+                alpha = np.minimum(alpha / before.cap, 1) * terms.cap
+            return alpha, last.bias / last.stretch
+        alpha = np.zeros(len(terms))
+        for group in np.flatnonzero(terms.pull):  # the nu forms start with their flows in place
+            members = np.random.default_rng(0).permutation(np.flatnonzero(terms.own == group))
+            caps = terms.cap[members]
+            alpha[members] = np.clip(abs(terms.pull[group]) - (caps.cumsum() - caps), 0, caps)
+        return alpha, 0 * terms.pull
+
+    def _scores(self, terms: Terms, alpha: Floats) -> Floats:
+        coefficients = terms.coefficients(alpha, len(self.features))
+        sources = np.flatnonzero(coefficients.any(axis=1))
+        return self.matrix.sums(self.matrix.everyone, sources, coefficients[sources])
+
+    def _settle(
+        self,
+        ascent: Ascent,
+        terms: Terms,
+        alpha: Floats,
+        bias: Floats,
+        scores: Floats,
+        allowed: float,
+    ) -> tuple[Floats, Floats, Floats, bool]:
+        """Feasible alphas, their biases and scores, and whether they violate no more than allowed."""
+        level = max(allowed, 0.1 * terms.scale) if ascent.constant and not alpha.any() else allowed
+        while True:
+            shift = bias + ascent.constant * terms.flow(alpha)
+            slack = terms.margin - terms.values(scores, shift) - terms.softness * alpha
+            state = Variables(terms, self.matrix.everyone, terms.sign * alpha, terms.sign * slack)
+            reached = ascent.run(state, level)
+            alpha = np.abs(state.beta)
+            step = ascent.constant * terms.flow(alpha)
+            bias = bias + step
+            values = terms.margin - terms.sign * state.g - terms.softness * alpha
+            scores = terms.scores(values, bias, len(scores))
+            drift = np.abs(step).max(initial=0)
+            if not reached or max(level, drift) <= allowed:
+                break
+            level = max(allowed, min(level, drift) / 3)
+        if ascent.constant:
+            balanced = terms.balanced(alpha)
+            alpha, scores = balanced, scores + self._scores(terms, balanced - alpha)
+        return alpha, terms.best_bias(alpha, scores) if ascent.groups else bias, scores, reached
+
+    def _verify(
+        self, terms: Terms, alpha: Floats, bias: Floats, scores: Floats, allowed: float
+    ) -> None:
+        """Redo in float64 the scores that the gap depends on.
+
+        A term at the bound that its shortfall calls for adds exactly nothing to the gap, so only
+        those within float32's reach of another state need their true values.
+        """
+        coefficients = terms.coefficients(alpha, len(scores))
+        sources = np.flatnonzero(coefficients.any(axis=1))
+        exact = KernelSums(self.kernel, self.features, np.float64)
+        support, stale = exact.pack(self.features.take(sources)), np.ones(len(scores), bool)
+        reach = 2 * allowed + 2 * self.matrix.rounding * np.abs(coefficients).sum(axis=0).max()
+        while True:
+            shortfall = terms.margin - terms.values(scores, bias) - terms.softness * alpha
+            safe = np.where(
+                alpha > 0, (alpha == terms.cap) & (shortfall > reach), shortfall < -reach
+            )
+            doubtful = np.zeros(len(scores), bool)
+            doubtful[terms.row[~safe]] = True
+            rows = np.flatnonzero(doubtful & stale)
+            packed = exact.pack(self.features.take(rows))
+            true = exact.sums(packed, support, coefficients[sources], self.control)
+            error = np.abs(true - scores[rows]).max(initial=0)
+            scores[rows], stale[rows] = true, False
+            if not 10 * error > reach:
+                return
+            reach = 20 * error

@@ -1,0 +1,130 @@
+"""Which solver takes a problem: decided by its size and shape alone."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmcli.control import Control
+from svmcli.features import Features, Floats
+from svmcli.kernels import Kernel
+from svmcli.solvers import interior_point, screening
+from svmcli.solvers.factor import gram_factor
+from svmcli.solvers.linear_problem import LinearProblem
+from svmcli.solvers.solution import EXACT, Solution, certify
+from svmcli.solvers.terms import Terms
+
+SMALL_KERNEL = 700  # rows x functions that need no compiled code
+LOW_RANK = 400  # features of a polynomial kernel that are better written out
+FEW_WEIGHTS = 1500  # for which Newton systems are cheap, whatever the rows are like
+MOST_WEIGHTS = 12_000  # for which they are still worth it, on dense rows
+FEW_TERMS = 4000
+BLOCK_TERMS = 2**16
+
+
+class Solver:
+    """Solves problems over one set of rows, keeping what later ones can use again.
+
+    `exact` marks a small job: solved to rounding, and without loading Numba.
+    """
+
+    def __init__(self, features: Features, kernel: Kernel, exact: bool, control: Control) -> None:
+        if features.mostly_filled and not features.levels:
+            features = features.densified()
+        self.features, self.kernel, self.exact, self.control = features, kernel, exact, control
+
+    def solve(self, terms: Terms, tol: float | None) -> Solution:
+        """To a gap of `tol`; None asks only for LIBSVM's accuracy, which needs no gap."""
+        if self.kernel.name == "linear":
+            return self._linear(terms, tol or 1e-3)
+        if (factor := self._factor(terms.functions) if tol else None) is not None:
+            solution = _newton(
+                LinearProblem(Features.of(factor), terms), tol or EXACT, self.control
+            )
+            return _from_alphas(terms, solution, factor, tol or EXACT)
+        with self.control.blas_threads(1):
+            return self._kernel_solver.solve(terms, tol)
+
+    @cached_property
+    def _kernel_solver(self) -> Any:
+        from svmcli.solvers.kernel_solver import KernelSolver
+
+        return KernelSolver(self.kernel, self.features, self.control)
+
+    def _factor(self, functions: int) -> Floats | None:
+        rows, kernel = self.features, self.kernel
+        if self.exact and len(rows) * functions <= SMALL_KERNEL:
+            with self.control.blas_threads(1):
+                return gram_factor(kernel, rows, len(rows))
+        if kernel.name == "poly" and rows.width < LOW_RANK:
+            rank = math.comb(rows.width + kernel.degree - (not kernel.coef0), kernel.degree)
+            if (
+                rank * functions <= LOW_RANK
+                and 8 * rank * len(rows) < self.control.bytes_allowed / 4
+            ):
+                return gram_factor(kernel, rows, rank)
+        return None
+
+    def _linear(self, terms: Terms, tol: float) -> Solution:
+        rows, origin = self.features, np.zeros(self.features.dense.shape[1])
+        if terms.shift_invariant:
+            sample = rows.dense[:: 1 + len(rows) // 1000]
+            if (np.abs(sample.mean(axis=0)) > 10 * sample.std(axis=0) + 10).any():
+                rows = rows.shifted(origin := sample.mean(axis=0))
+        problem = LinearProblem(rows, terms)
+        weights, spanned = (terms.functions * count for count in (rows.width, len(rows)))
+        dense = rows.cells > 0.2 * len(rows) * rows.width
+        affordable = MOST_WEIGHTS if dense else FEW_WEIGHTS
+        affordable = min(affordable, math.isqrt(self.control.bytes_allowed // 40))
+        if 2 * spanned < weights and spanned <= FEW_WEIGHTS:
+            solution = _in_row_space(problem, tol, self.control)
+        elif weights <= FEW_WEIGHTS or weights <= min(affordable, spanned):
+            solution = _newton(problem, tol, self.control)
+        else:
+            from svmcli.solvers import coordinate_descent
+
+            solution = coordinate_descent.solve(problem, tol, self.control)
+        assert solution.weights is not None
+        if not origin.any():
+            return solution
+        return replace(solution, bias=solution.bias - solution.weights[:, : len(origin)] @ origin)
+
+
+def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
+    terms, size = problem.terms, problem.penalised.size
+    # BLAS threads pay on large matrices; on small ones our own threads share out the rows.
+    wide = size > 600 or problem.features.dense.shape[1] > 150
+    with control.blas_threads(control.threads if wide else 1):
+        room = max(FEW_TERMS, 6 * size)
+        if len(terms) <= 2 * room:
+            v, alpha = interior_point.solve(problem, control)
+        else:
+            parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
+
+            def blocks(work: Any) -> list[Any]:
+                return control.share(lambda item: work(*item), enumerate(parts))
+
+            answer = screening.solve(blocks, parts[0], room, tol, control)
+            v, alpha = answer.v, np.concatenate(blocks(answer.alpha))
+        solution = problem.certify(v, alpha)
+    return replace(solution, finished=solution.gap <= tol)
+
+
+def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solution:
+    """More columns than rows: the weights are a combination of the rows."""
+    rows, terms = problem.features, problem.terms
+    factor = gram_factor(Kernel("linear"), rows, len(rows))
+    assert factor is not None
+    small = _newton(LinearProblem(Features.of(factor), terms), tol, control)
+    weights = rows.combine(terms.coefficients(small.alpha, len(rows)))
+    solution = problem.certify(problem.join(weights, small.bias), small.alpha)
+    return replace(solution, finished=solution.gap <= tol)
+
+
+def _from_alphas(terms: Terms, solution: Solution, factor: Floats, tol: float) -> Solution:
+    """A kernel model is its alphas, so it is they that must be certified."""
+    scores = factor @ (factor.T @ terms.coefficients(solution.alpha, len(factor)))
+    solution = certify(terms, solution.alpha, solution.bias, scores)
+    return replace(solution, finished=solution.gap <= tol)

@@ -1,0 +1,72 @@
+"""What a solver returns, and the duality gap that proves how good it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmcli.features import Floats
+from svmcli.solvers.terms import Terms
+
+EXACT = 1e-9  # the gap to which small problems are solved, whatever was asked
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    alpha: Floats  # one for each term
+    bias: Floats
+    weights: Floats | None  # functions x features; None in a kernel's space
+    products: Floats  # W W', functions x functions
+    primal: float
+    dual: float | None  # a lower bound on the optimum, where there is one
+    stretch: float = 1.0  # in a kernel's space, W is this multiple of what the alphas give
+    finished: bool = True  # the solver met its own stopping rule
+    shortfall: float = np.inf  # the most by which a term misses its margin
+
+    @property
+    def gap(self) -> float:
+        return np.inf if self.dual is None else relative_gap(self.primal, self.dual)
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    gap = max(primal - dual, 0.0) / max(abs(primal), 1e-300)
+    return gap if np.isfinite(primal - dual) else np.inf
+
+
+def certify(
+    terms: Terms,
+    alpha: Floats,
+    bias: Floats,
+    scores: Floats,
+    weights: Floats | None = None,
+    alpha_weights: Floats | None = None,
+    may_stretch: bool = True,
+) -> Solution:
+    """Score a primal point, given its rows' scores, and balanced alphas.
+
+    A linear solver gives its `weights` and those that its alphas imply. In a kernel's space they
+    are the same, and their norm follows from the scores.
+    """
+    if weights is None or alpha_weights is None:
+        products = terms.coefficients(alpha, len(scores)).T @ scores
+        dual_square = square = products.trace()
+    else:
+        products = weights @ weights.T
+        square, dual_square = products.trace(), np.vdot(alpha_weights, alpha_weights)
+    dual = terms.gain(alpha) - dual_square / 2 - (terms.flow(alpha) + terms.pull) @ bias
+    values = terms.values(scores, bias)
+
+    def objective(stretch: float) -> float:
+        loss = terms.loss(terms.margin - stretch * values)
+        return stretch**2 * square / 2 - stretch * (terms.pull @ bias) + loss
+
+    # At a large C, rows that miss the margin by rounding cost more than a step back from them.
+    stretch, primal = 1.0, objective(1.0)
+    close = (alpha < terms.cap) & (values < terms.margin) & (values > 0.999 * terms.margin)
+    if may_stretch and close.any():
+        candidate = (terms.margin[close] / values[close]).max() + 1e-14
+        if (lower := objective(candidate)) < primal - EXACT * abs(primal):
+            stretch, primal = candidate, lower
+    stretched = None if weights is None else stretch * weights
+    bias, products = stretch * bias, stretch**2 * products
+    shortfall = (terms.margin - stretch * values).max()
+    return Solution(alpha, bias, stretched, products, primal, dual, stretch, shortfall=shortfall)

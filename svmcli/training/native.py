@@ -1,0 +1,40 @@
+"""The native backend: our own solvers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from svmcli.control import Control
+from svmcli.kernels import Kernel
+from svmcli.settings import Settings
+from svmcli.solvers.linear_problem import LinearProblem
+from svmcli.solvers.method import Solver
+from svmcli.training import hard_margin
+from svmcli.training.formulations import piece_of, terms_of
+from svmcli.training.parts import Part, Piece
+
+
+def fit(part: Part, settings: Settings, kernel: Kernel, control: Control, small: bool) -> Piece:
+    solver = Solver(part.source, kernel, small, control)
+    if settings.hard_margin:
+        return piece_of(part, settings, *hard_margin.solve(part, settings, solver))
+    terms = terms_of(part, settings, settings.C or 1.0)
+    if settings.penalty == "l1":
+        from svmcli.solvers.linear_programs import solve_l1
+
+        solution = solve_l1(LinearProblem(part.source, terms), control)
+    else:
+        solution = solver.solve(terms, settings.tol if kernel.definite else None)
+    return piece_of(part, settings, terms, solution)
+
+
+def path(
+    part: Part, settings: Settings, kernel: Kernel, control: Control, costs: Sequence[float]
+) -> Iterator[Piece]:
+    """A rough piece for each rising cost, each starting from the last."""
+    part, piece = part.loaded(), None
+    solver = Solver(part.source, kernel, False, control)
+    for cost in costs:
+        if piece is None or not (piece.saturated and piece.finished):
+            terms = terms_of(part, settings, cost)
+            piece = piece_of(part, replace(settings, C=cost), terms, solver.solve(terms, None))
+        yield piece

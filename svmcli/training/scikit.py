@@ -1,0 +1,99 @@
+"""The libsvm and liblinear backends, through scikit-learn."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import svm
+from sklearn.exceptions import ConvergenceWarning
+
+from svmcli.control import Control
+from svmcli.errors import SvmError, notices
+from svmcli.features import Features
+from svmcli.kernel_scores import KernelScores
+from svmcli.kernels import Kernel
+from svmcli.settings import Settings
+from svmcli.solvers.solution import certify
+from svmcli.training.formulations import piece_of, piece_of_weights, target_origin, terms_of
+from svmcli.training.parts import Part, Piece
+
+
+def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control) -> Piece:
+    terms, rows, scheme = terms_of(part, settings, settings.C or 1.0), part.source, part.rule.scheme
+    options: dict[str, Any] = {"cache_size": min(1000, control.bytes_allowed / 2e6)}
+    if kernel.has_formula:
+        matrix = _matrix(rows)
+        options |= {"kernel": kernel.name, "gamma": kernel.gamma}
+        options |= {"degree": kernel.degree, "coef0": kernel.coef0}
+    else:
+        control.require_memory(8 * len(rows) ** 2, "This kernel's matrix", "Use --backend native.")
+        matrix, options["kernel"] = kernel.matrix(rows, rows), "precomputed"
+    if scheme == "one-class":
+        estimator = svm.OneClassSVM(nu=settings.nu, **options)
+    elif scheme == "regress" and settings.nu:
+        estimator = svm.NuSVR(nu=settings.nu, C=settings.C, **options)
+    elif scheme == "regress":
+        estimator = svm.SVR(C=settings.C, epsilon=settings.epsilon, **options)
+    else:
+        options |= {"nu": settings.nu} if settings.nu else {"C": settings.C}
+        estimator = (svm.NuSVC if settings.nu else svm.SVC)(**options)
+    _run(estimator, matrix, part)
+    found, beta = estimator.dual_coef_, np.zeros(len(rows))
+    beta[estimator.support_] = (found if isinstance(found, np.ndarray) else found.toarray())[0]
+    if scheme == "binary" and settings.nu:  # it comes back divided by the margin
+        beta *= np.abs(terms.pull).sum() / np.abs(beta).sum()
+    alpha = np.clip(terms.sign * beta[terms.row], 0, terms.cap)
+    alpha = np.where(alpha > terms.cap * (1 - 1e-12), terms.cap, alpha)
+    weights = rows.combine(beta[:, None]) if kernel.name == "linear" else None
+    if weights is None:
+        support = estimator.support_
+        blocks = [(np.arange(len(support)), np.arange(1), beta[support, None])]
+        scores = KernelScores(kernel, rows.take(support), blocks, np.zeros(1)).exact(rows, control)
+    else:
+        scores = rows.dot(weights)
+    bias = estimator.intercept_ - target_origin(part, settings)
+    bias = bias if len(terms.pull) == 1 else terms.best_bias(alpha, scores)
+    solution = certify(terms, alpha, bias, scores, weights, weights, may_stretch=False)
+    return piece_of(part, settings, terms, solution)
+
+
+def fit_liblinear(part: Part, settings: Settings) -> Piece:
+    rule, cost = part.rule, settings.C or 1.0
+    options: dict[str, Any] = {"fit_intercept": settings.bias, "random_state": settings.seed}
+    if rule.scheme == "regress":
+        loss = "squared_epsilon_insensitive" if rule.squared else "epsilon_insensitive"
+        estimator = svm.LinearSVR(C=cost, epsilon=rule.epsilon, loss=loss, **options)
+    else:
+        # A margin of delta is one of 1 with the cost divided and the answer multiplied by it.
+        options |= {"C": cost / rule.delta, "loss": "squared_hinge" if rule.squared else "hinge"}
+        scheme = "ovr" if rule.scheme == "binary" else "crammer_singer"
+        estimator = svm.LinearSVC(penalty=settings.penalty, multi_class=scheme, **options)
+    if settings.bias:
+        notices.info(
+            "liblinear penalises the bias like a weight, so it minimised something else. "
+            "The objective shown is the usual one, with a free bias."
+        )
+    _run(estimator, _matrix(part.source), part)
+    if np.max(estimator.n_iter_) >= estimator.max_iter and rule.scheme != "crammer-singer":
+        notices.warning(
+            "liblinear reached its iteration limit. --backend native finds the optimum."
+        )
+    weights = rule.delta * np.atleast_2d(estimator.coef_)
+    bias = rule.delta * (estimator.intercept_ + np.zeros(len(weights)))
+    return piece_of_weights(part, settings, weights, bias)
+
+
+def _matrix(rows: Features) -> Any:
+    if rows.cells > 0.1 * len(rows) * rows.width:
+        return rows.to_dense()
+    matrix = rows.to_sparse()
+    arrays = matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return type(matrix)(arrays, matrix.shape)
+
+
+def _run(estimator: Any, matrix: Any, part: Part) -> None:
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.svm")
+    try:
+        estimator.fit(matrix, part.labels, sample_weight=part.weights)
+    except ValueError as error:
+        raise SvmError(f"scikit-learn could not fit this: {error} Try --backend native.") from error
