@@ -42,7 +42,8 @@ def fit_calibration(rule: Rule, scores: Floats, labels: Ints, weights: Floats | 
 def _evidence(rule: Rule, scores: Floats) -> Floats:
     """What speaks for each class. In one-vs-one that is its worst duel, which votes would hide."""
     if rule.scheme == "ovo":
-        return rule.duels(scores).min(axis=2) / 2
+        # Damped, since a duel's score can be huge on a row of neither class.
+        return np.arcsinh(rule.duels(scores).min(axis=2)) / 2
     return rule.class_scores(scores) / rule.delta
 
 

@@ -42,7 +42,7 @@ def _units(data: Dataset) -> tuple[Ints, Ints]:
 
 def _deal_rows(data: Dataset, counted: Ints, k: int, random: np.random.Generator) -> Ints:
     """Deal the rows like cards, in order of class or of regression target."""
-    strata = np.zeros(len(data)) if data.labels is None else data.labels
+    strata = np.zeros(len(data), np.intp) if data.labels is None else data.labels
     if data.schema.classes:  # by name, so that --positive leaves the folds as they are
         strata = np.array(data.schema.classes).argsort().argsort()[strata]
     order = np.lexsort((random.permutation(len(data)), strata, ~counted))
@@ -58,7 +58,7 @@ def _deal_groups(
     data: Dataset, groups: Ints, counted: Ints, k: int, random: np.random.Generator
 ) -> Ints:
     """Largest first, each group joins the fold that is most short of what it holds."""
-    classes = data.labels if data.schema.classes else np.zeros(len(data), np.intp)
+    classes = np.asarray(data.labels) if data.schema.classes else np.zeros(len(data), np.intp)
     counts = np.zeros((groups.max() + 1, len(data.schema.classes) or 1))
     np.add.at(counts, (groups, classes), counted)
     sizes = counts.sum(axis=1)

@@ -1,0 +1,116 @@
+"""`svm tune`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from svmcli.cli.budget import TrainingBudget
+from svmcli.cli.groups import option
+from svmcli.cli.help import KERNEL, MAIN, PROBLEM
+from svmcli.cli.messages import say_if_waiting, say_saved
+from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
+from svmcli.cli.output import write_json
+from svmcli.cli.train_options import TrainingSettings, gamma_value, number
+from svmcli.errors import UsageError
+
+Listed = list[str] | None
+
+_KERNELS = option("--kernel", "LIST", "Default: linear,rbf,poly.", MAIN)
+_COSTS = option("-C", "LIST", "Such as 1,10,100. Default: 2^-5 to 2^15, in steps of 4x.", MAIN)
+_GAMMAS = option("--gamma", "LIST", "Default for rbf: 2^-15 to 2^3, in steps of 4x.", MAIN)
+_METRIC = option(
+    "--metric",
+    "NAME",
+    "accuracy (the default), balanced_accuracy, f1 or auc. "
+    "For regression rmse (the default), mae or r2.",
+    MAIN,
+)
+_FOLDS = option("--cv", "K", "The number of folds. Default: 5.", MAIN, min=2)
+_DEGREES = option("--degree", "LIST", "Of the poly kernel. Default: 2,3.", KERNEL)
+_CONSTANTS = option("--coef0", "LIST", "Default: 1 for poly, 0 for sigmoid.", KERNEL)
+_LAMBDAS = option("--lambda", "LIST", "Search these in place of -C.", PROBLEM)
+_NUS = option("--nu", "LIST", "Search the nu form with these shares.", PROBLEM)
+_EPSILONS = option(
+    "--epsilon", "LIST", "For regression. Default: a tenth of the target's deviation.", PROBLEM
+)
+
+
+def tune(
+    data: DataPath,
+    *,
+    output: SaveTo = DEFAULT_MODEL,
+    kernel: Annotated[Listed, _KERNELS] = None,
+    C: Annotated[Listed, _COSTS] = None,
+    gamma: Annotated[Listed, _GAMMAS] = None,
+    metric: Annotated[str | None, _METRIC] = None,
+    cv: Annotated[int, _FOLDS] = 5,
+    degree: Annotated[Listed, _DEGREES] = None,
+    coef0: Annotated[Listed, _CONSTANTS] = None,
+    lam: Annotated[Listed, _LAMBDAS] = None,
+    nu: Annotated[Listed, _NUS] = None,
+    epsilon: Annotated[Listed, _EPSILONS] = None,
+    settings: TrainingSettings,
+    reading: TrainingReading,
+    budget: TrainingBudget,
+    showing: Showing,
+) -> None:
+    """Search for the best kernel, C and gamma.
+
+      svm tune data.csv
+      svm tune data.csv --kernel rbf -C 1,10,100 --gamma 0.01,0.1 --metric auc
+
+    Candidates are scored by cross-validation and dropped once they are clearly
+    behind. The winner is refitted to all rows and saved. A LIST has commas
+    between its values; one value fixes the option.
+    """
+    lists = {
+        "kernel": [name.strip() for name in _items(kernel)],
+        "C": _numbers("-C", C),
+        "gamma": [gamma_value(text.strip()) for text in _items(gamma)],
+        "degree": _degrees(degree),
+        "coef0": _numbers("--coef0", coef0),
+        "lam": _numbers("--lambda", lam),
+        "nu": _numbers("--nu", nu),
+        "epsilon": _numbers("--epsilon", epsilon),
+    }
+    if settings.hard_margin:
+        if C:
+            raise UsageError("--hard-margin means -C inf. To compare the two, add inf to -C.")
+        lists["C"] = [settings.C]
+    values = {name: listed for name, listed in lists.items() if listed}
+    fixed = {name: value for name, value in vars(settings).items() if name not in lists}
+
+    from svmcli import api
+    from svmcli.cli.tuning_tables import candidate_columns, show_tuning
+    from svmcli.data.reader import paths_of
+    from svmcli.storage import model_file
+
+    model_file.check_overwrite(output, paths_of(data))
+    say_if_waiting(data)
+    choices: dict[str, Any] = fixed | vars(reading) | {"values": values, "metric": metric, "cv": cv}
+    tuning = budget.run(lambda control: api.tune(data, control=control, **choices), "Tuning")
+    model_file.save(tuning.model, output)
+    if showing.format == "json":
+        write_json(tuning.as_dict())
+    elif showing.format == "csv":
+        showing.write_csv([candidate_columns(tuning)])
+    else:
+        show_tuning(tuning, showing)
+    say_saved(output, tuning.model.settings.kernel)
+    if tuning.model.machine.certificate.stopped_early:
+        raise typer.Exit(4)
+
+
+def _items(given: Listed) -> list[str]:
+    return [item for text in given or () for item in text.split(",")]
+
+
+def _numbers(flag: str, given: Listed) -> list[Any]:
+    return [number(flag, text) for text in _items(given)]
+
+
+def _degrees(given: Listed) -> list[int]:
+    degrees = _numbers("--degree", given)
+    if not all(degree.is_integer() for degree in degrees):
+        raise UsageError("--degree needs whole numbers, such as 2,3.")
+    return [int(degree) for degree in degrees]

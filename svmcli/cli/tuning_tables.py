@@ -1,0 +1,143 @@
+"""What `svm tune` shows: the ranked candidates, a heat map and the winner."""
+
+from typing import Any
+
+from svmcli.cli.output import Columns, Output
+from svmcli.cli.tables import cell, console, percent, show_figures, show_line, show_table
+from svmcli.training.grid import SEARCHABLE
+from svmcli.training.search import Candidate, Tuning
+
+USUAL_ROWS = 5
+SHARES = ("accuracy", "balanced_accuracy")
+FLAGS = {"C": "-C", "lam": "--lambda"}
+# Viridis, which colour-blind readers can order too; from the winner down.
+SHADES = (
+    "black on #fde725",
+    "black on #7ad151",
+    "black on #22a884",
+    "white on #2a788e",
+    "white on #414487",
+    "white on #440154",
+)
+
+
+def candidate_columns(tuning: Tuning) -> Columns:
+    ranked = tuning.candidates
+    return {
+        "rank": list(range(1, len(ranked) + 1)),
+        **{name: [entry.settings.get(name) for entry in ranked] for name in _fields(ranked)},
+        "score": [entry.score for entry in ranked],
+        "folds": [entry.folds for entry in ranked],
+    }
+
+
+def show_tuning(tuning: Tuning, showing: Output) -> None:
+    tried = [entry for entry in tuning.candidates if entry.folds]
+    if tried:
+        _show_ranking(tuning, tried, showing.limit(USUAL_ROWS))
+        _show_heat_map(tuning)
+    options = (f"{FLAGS.get(name, f'--{name}')} {_typed(v)}" for name, v in tuning.best.items())
+    score = f"{_score(tuning.metric, tuning.score)} {tuning.metric}"
+    show_figures(
+        [
+            ("Best", " ".join(options)),
+            ("Score", f"{score}, the mean of {tuning.candidates[0].folds} folds"),
+        ][: 2 if tried else 1]
+    )
+
+
+def _show_ranking(tuning: Tuning, tried: list[Candidate], limit: int) -> None:
+    shown = tried[:limit]
+    names = _fields(shown)
+    rows = [
+        [rank, *map(entry.settings.get, names), _score(tuning.metric, entry.score), entry.folds]
+        for rank, entry in enumerate(shown, 1)
+    ]
+    header = ["rank", *map(_title, names), tuning.metric, "folds"]
+    show_table(header, rows, more=len(tried) - len(shown), noun="candidate")
+    show_line()
+
+
+def _show_heat_map(tuning: Tuning) -> None:
+    """C (or what replaces it) by gamma, with all else as in the best candidate that has both."""
+    from rich.table import Table
+    from rich.text import Text
+
+    best = next((entry.settings for entry in tuning.candidates if "gamma" in entry.settings), {})
+    axis = next((name for name in ("C", "lam", "nu") if name in best), "")
+    fixed = {name: value for name, value in best.items() if name not in (axis, "gamma")}
+    cells = {
+        (entry.settings[axis], entry.settings["gamma"]): entry
+        for entry in tuning.candidates
+        if axis and fixed.items() <= entry.settings.items()
+    }
+    if len(cells) < 2:
+        return
+    costs = sorted({cost for cost, _ in cells})
+    gammas = sorted({gamma for _, gamma in cells}, key=lambda g: (isinstance(g, str), g))
+    gaps = sorted(entry.behind for entry in cells.values() if entry.behind is not None)
+    texts = {key: _cell_text(tuning, entry) for key, entry in cells.items()}
+    width = 1 + max(map(len, [*texts.values(), *map(_short, gammas)]))
+    labels = max(len(_short(cost)) for cost in costs) + 1
+    per_table = max(1, (console().width - labels) // width)
+
+    settings = ", ".join(f"{_title(name)} {cell(value)}" for name, value in fixed.items())
+    unit = " in %" if tuning.metric in SHARES else ""
+    show_line(
+        f"{tuning.metric}{unit} by {_title(axis)} (down) and gamma (across), {settings}", "bold"
+    )
+    for start in range(0, len(gammas), per_table):
+        part, table = gammas[start : start + per_table], Table.grid()
+        table.add_row("", *(_short(gamma).rjust(width - 1) for gamma in part))
+        for cost in costs:
+            row = (
+                Text(texts[cost, gamma].rjust(width), _shade(cells[cost, gamma].behind, gaps))
+                for gamma in part
+            )
+            table.add_row(_short(cost).rjust(labels - 1) + " ", *row)
+        console().print(table)
+    show_line("* best   ( ) dropped early, so scored on fewer folds   . not scored", "dim")
+    show_line()
+
+
+def _cell_text(tuning: Tuning, entry: Candidate) -> str:
+    if entry.score is None:
+        return ". "
+    winner = tuning.candidates[0]
+    text = f"{100 * entry.score:.1f}" if tuning.metric in SHARES else f"{entry.score:#.3g}"
+    text = text.replace("100.0", "100").replace("e+0", "e").replace("e-0", "e-").rstrip(".")
+    if entry.folds < winner.folds:
+        return f"({text})"
+    return text + ("*" if entry is winner else " ")
+
+
+def _shade(behind: float | None, gaps: list[float]) -> str:
+    """By rank, so that differences near the top stay visible beside the hopeless corners."""
+    if behind is None:
+        return "dim"
+    share_ahead = gaps.index(behind) / len(gaps)
+    return SHADES[int(share_ahead**0.7 * len(SHADES))]
+
+
+def _score(metric: str, score: float | None) -> Any:
+    return percent(score) if metric in SHARES else cell(score)
+
+
+def _fields(candidates: list[Candidate]) -> list[str]:
+    return [name for name in SEARCHABLE if any(name in entry.settings for entry in candidates)]
+
+
+def _title(name: str) -> str:
+    return "lambda" if name == "lam" else name
+
+
+def _short(value: Any) -> str:
+    """At most about six characters, for an axis."""
+    if isinstance(value, str) or 1 <= value < 1e6:
+        return cell(value)
+    return f"{value:.2g}" if value >= 0.001 else f"{value:.0e}".replace("e-0", "e-")
+
+
+def _typed(value: Any) -> str:
+    """Exact, so that `svm train` with these options gives the same model."""
+    return str(value).removesuffix(".0")

@@ -1,0 +1,29 @@
+"""Gives a model probabilities, learnt from scores of rows that it was not fitted to."""
+
+from dataclasses import replace
+
+from svmcli.control import Control
+from svmcli.data.dataset import Dataset
+from svmcli.errors import notices
+from svmcli.model import Model
+from svmcli.probability import LEAST_SLOPE, fit_calibration
+from svmcli.settings import Settings
+from svmcli.training.folds import as_trained, out_of_fold
+from svmcli.training.splits import most_folds
+
+FOLDS = 5
+
+
+def calibrate(model: Model, data: Dataset, settings: Settings, control: Control) -> Model:
+    """The same model, with the same predictions, and a calibration."""
+    data = as_trained(data, model.schema.classes)
+    assert data.labels is not None
+    k = max(2, min(FOLDS, most_folds(data)))
+    scores = out_of_fold(model, data, settings, k, control)
+    calibration = fit_calibration(model.machine.rule, scores, data.labels, data.weights)
+    if calibration[0] == LEAST_SLOPE:
+        notices.warning(
+            "On held-out rows the scores tell nothing about the class, "
+            "so the probabilities hardly vary. Try `svm tune`, or more rows."
+        )
+    return replace(model, calibration=calibration)
