@@ -60,8 +60,13 @@ class Words:
         return Words(clean.values, clean.codes[self.codes])
 
     def counts(self) -> Counter[str]:
+        """How often each value occurs, spaces around it aside."""
         totals = np.bincount(self.codes, minlength=len(self.values)).tolist()
-        return +Counter(dict(zip(self.values, totals, strict=True)))
+        counts: Counter[str] = Counter()
+        for value, total in zip(self.values, totals, strict=True):
+            if total:
+                counts[value.strip()] += total
+        return counts
 
     def cells(self) -> NDArray[Any]:
         return np.array(self.values, object)[self.codes]
@@ -126,8 +131,10 @@ def is_ambiguous(digits: str) -> bool:
 def split_sign(cell: str) -> tuple[str, str]:
     """The currency or percent sign at either end of a cell, and the rest with a plain minus."""
     cell = cell.strip().replace("\u2212", "-")
-    if cell[:1] == "(" and cell[-1] == ")":  # an accountant's minus
+    if cell[:1] == "(" and cell[-1] == ")":  # accountants write -5 as (5) or 5-
         cell = "-" + cell[1:-1]
+    elif cell[-1:] == "-":
+        cell = "-" + cell[:-1]
     if found := _SIGN.search(cell):
         before, after = cell[: found.start()].strip(), cell[found.end() :].strip()
         if before in ("", "+", "-") or not after:

@@ -8,8 +8,9 @@ from itertools import compress
 
 import numpy as np
 
-from svmcli.data.cells import Words, is_gap
+from svmcli.data.cells import Words, is_gap, is_numeral
 from svmcli.data.dataset import Dataset, Schema, positions
+from svmcli.data.kinds import kind_of_words
 from svmcli.data.labels import Spellings, settle_spellings
 from svmcli.data.names import counted, listing, quoted
 from svmcli.data.plan import Plan
@@ -55,20 +56,17 @@ class Census:
 
 def settle(plan: Plan, census: Census) -> Schema:
     """The schema of the whole table. Says how it was read."""
-    schema, options = plan.schema, plan.options
-    if plan.candidates is not None and (census.unlabelled if plan.regress else census.labels[""]):
-        raise plan.unclear_target("has gaps")
+    schema = plan.schema
     classes = _classes(plan, census)
     if not census.rows:
         raise SvmError(f"{plan.name} is empty: it has no row with a label.")
     filled = (census.gaps < census.rows).tolist()
     columns = zip(schema.categorical, census.levels, strict=True)
-    levels = (settle_spellings(counts, name, options.spellings) for name, counts in columns)
     settled = replace(
         schema,
         numeric=tuple(compress(schema.numeric, filled)),
         signs=tuple(compress(schema.signs, filled)),
-        levels=tuple(tuple(sorted(names)) for names in levels),
+        levels=tuple(_levels(plan, name, counts) for name, counts in columns),
         classes=classes,
     )
     empty = [
@@ -90,18 +88,31 @@ def warn_unlabelled(count: int) -> None:
 
 
 def _classes(plan: Plan, census: Census) -> tuple[str, ...]:
-    target = plan.schema.target
+    target = plan.target
+    if target and target.guessed and (census.unlabelled if plan.regress else census.labels[""]):
+        raise target.unclear("has gaps")
     if target is None or plan.regress:
         return ()
-    guessed = plan.candidates is not None
-    if not plan.any_classes and (reason := objection(census.labels, guessed)):
-        if guessed:
-            raise plan.unclear_target(reason)
+    if target.guessed and len(census.labels) == 1 and census.rows >= 10:
+        raise target.unclear("holds only one class")
+    if target.name not in plan.declared and (doubt := objection(census.labels, target.guessed)):
+        if target.guessed:
+            raise target.unclear(doubt)
         raise SvmError(
-            f"The target {quoted(target)} {reason}. If each value is a class, "
-            f"add --categorical {quoted(target)}."
+            f"The target {quoted(target.name)} {doubt}. If each value is a class, "
+            f"add --categorical {quoted(target.name)}."
         )
-    return settle_classes(census.labels, target, plan.options)
+    return settle_classes(census.labels, target.name, plan.options)
+
+
+def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:
+    others = [level for level in counts if level and not is_numeral(level)]
+    if others and name not in plan.declared and kind_of_words(counts).role == "numeric":
+        raise SvmError(
+            f"Column {quoted(name)} holds mostly numbers, but its first rows hold "
+            f"{listing(others, 3)}. Empty those cells, or use --categorical or --ignore."
+        )
+    return tuple(sorted(settle_spellings(counts, name, plan.options.spellings)))
 
 
 def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
@@ -114,9 +125,9 @@ def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
     lines = [f"Read {counted(census.rows, 'row')}: {', '.join(columns)}."]
     if plan.notes:
         lines.append(f"{plan.name}: {'; '.join(plan.notes)}.")
-    if schema.target is not None and not schema.sparse_width:
+    if plan.target and not schema.sparse_width:
         classes = f", with {counted(len(schema.classes), 'class')}" if schema.classes else ""
-        lines.append(f"Target: {quoted(schema.target)} ({plan.target_reason}){classes}.")
+        lines.append(f"Target: {quoted(plan.target.name)} ({plan.target.reason}){classes}.")
     gappy = (census.gaps > 0) & (census.gaps < census.rows)
     if gappy.any():
         names = tuple(compress(plan.schema.numeric, gappy))

@@ -18,8 +18,10 @@ import numpy as np
 
 from svmcli.data.block import Split
 from svmcli.data.cells import USUAL_GAPS, Words, plain_numbers
+from svmcli.data.names import counted
 from svmcli.data.sources import MAX_LINE, Lines
-from svmcli.errors import SvmError
+from svmcli.errors import SvmError, notices
+from svmcli.features import Floats
 
 PANDAS_CHARACTERS = 2**24  # from this much text on, pandas repays the time of its import
 PANDAS_COLUMNS = 200  # beyond these, its work for each column makes it slower than NumPy
@@ -34,6 +36,7 @@ class Layout:
     name: str
     delimiter: str
     width: int
+    required: int  # cells in a row: unnamed columns at the end may be missing
     size: int = 0  # of the file, or of as much as was read
     irregular: set[int] = field(default_factory=set)  # numeric columns seen with gaps or signs
     empty_rows: int = 0
@@ -50,6 +53,8 @@ def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
         read += len(text)
         layout.size = max(layout.size, read)
         yield TextBlock(text, lines, layout)
+    if layout.empty_rows:
+        notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
 
 
 class TextBlock:
@@ -57,6 +62,7 @@ class TextBlock:
         self._text, self._layout, self._source = text, layout, source
         self._count = text.count("\n")
         self._first = source.number - self._count
+        self._plain: dict[int, Floats | None] = {}  # the head is split more than once
         self._quoted = '"' in text
         self._records: tuple[list[Sequence[str]], list[int]] | None = None
         if self._quoted and (' "' in text or any(line.count('"') % 2 for line in self._lines)):
@@ -80,7 +86,9 @@ class TextBlock:
         for values, column in zip(numbers, numeric, strict=True):
             if column in words:
                 continue
-            if (plain := plain_numbers(columns[column])) is not None:
+            if column not in self._plain:
+                self._plain[column] = plain_numbers(columns[column])
+            if (plain := self._plain[column]) is not None:
                 values[:] = plain
             else:
                 words[column] = Words.of(columns[column])
@@ -160,13 +168,15 @@ class TextBlock:
         """The cells by column, and the line on which each row starts."""
         if self._records is not None:
             return self._records
-        width, rows, starts, done = self._layout.width, [], [], 0
+        # One flat list, because the garbage collector would visit a list for each row many times.
+        cells: list[str] = []
+        width, starts, done = self._layout.width, [], 0
         reader = cut(self._running_lines(), self._layout.delimiter)
         try:
             while done < self._count:
                 record = next(reader)
                 if record and (record[0].strip() or "".join(record).strip()):
-                    rows.append(record if len(record) == width else self._fitted(record, done))
+                    cells += record if len(record) == width else self._fitted(record, done)
                     starts.append(self._first + done)
                 else:
                     self._layout.empty_rows += len(record) > 1
@@ -177,7 +187,7 @@ class TextBlock:
                 'at the end of its cell. Close it, and write a quote within quotes as "".'
             ) from None
         self._source.give_back(self._lines[done:])
-        self._records = list(zip(*rows, strict=True)) or [()] * width, starts
+        self._records = [cells[column::width] for column in range(width)], starts
         return self._records
 
     def _running_lines(self) -> Iterator[str]:
@@ -189,14 +199,14 @@ class TextBlock:
 
     def _fitted(self, record: Record, line: int) -> Record:
         layout = self._layout
-        if len(record) > layout.width and not "".join(record[layout.width :]).strip():
-            return record[: layout.width]
+        if len(record) >= layout.required and not "".join(record[layout.width :]).strip():
+            return (record + [""] * layout.width)[: layout.width]
         advice = (
             "Quote any cell that holds the separator"
             if len(record) > layout.width
             else ("Give each gap an empty cell")
         )
         raise SvmError(
-            f"{layout.name}, line {self._first + line} has {len(record):,} cells, but the table "
-            f"has {layout.width:,} columns. {advice}, remove the line, or set --delimiter."
+            f"{layout.name}, line {self._first + line} has {counted(len(record), 'cell')}, but the "
+            f"table has {layout.width:,}. {advice}, remove the line, or set --delimiter."
         )

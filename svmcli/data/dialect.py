@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 
 from svmcli.data.block import Table, check_width
 from svmcli.data.cells import is_gap, is_numeral
@@ -51,7 +51,10 @@ def open_delimited(lines: Lines, options: ReadOptions, schema: Schema | None, si
     if not start.header_lines and options.header is None:
         notes.append("no header (use --header if the first row is one)")
     lines.skip(start.titles + start.header_lines)
-    layout = Layout(lines.name, start.delimiter, len(start.header), size)
+    width = len(start.header)
+    layout = Layout(
+        lines.name, start.delimiter, width, len(_clean(list(start.header))) or width, size
+    )
     blocks = read_blocks(lines, layout)
     head = next(blocks, None) or TextBlock("", lines, layout)
     return Table(lines.name, start.header, head, blocks, start.delimiter, lines.live, tuple(notes))
@@ -189,9 +192,9 @@ def _find_columns(
 ) -> Start:
     """Go down a line at a time, so that a pipe is answered as soon as its header is there."""
     closest: tuple[int, int, Start | None] = (-1, 0, None)
-    for titles in count():
+    for titles in range(TITLE_LINES):
         sample = lines.peek(titles + 1)[titles:]
-        if not sample or titles == TITLE_LINES:
+        if not sample:
             break
         if sample[0].count('"') % 2 and not lines.live:  # a name may hold a line break
             sample = lines.peek(titles + TITLE_LINES)[titles:]
@@ -199,13 +202,13 @@ def _find_columns(
             (mark, *found) for mark in delimiters for found in islice(_records(sample, mark), 1)
         ]
         cuts.sort(key=lambda found: len(found[1]) == 1 and found[0] != ",")
-        only_titles_so_far = closest[:2] <= (0, 1)
+        only_titles_so_far = closest[:2] <= (0, 1 if len(schema.columns) > 1 else 0)
         for delimiter, record, _, height in cuts if header is not False else ():
             check_width(lines.name, len(record))
             names = _clean([record[0].removeprefix("# "), *record[1:]])
             known = Names(complete(names), lines.name)
             matches = sum(name in known for name in schema.columns) if names else 0
-            start = Start(delimiter, titles, height, tuple(names))
+            start = Start(delimiter, titles, height, (*names, *[""] * (len(record) - len(names))))
             if matches == len(schema.columns):
                 return start
             if (rank := (matches, len(names) if delimiter != " " else 1)) > closest[:2]:
@@ -214,7 +217,8 @@ def _find_columns(
             for width in (len(record), len(_clean(record))):
                 if _suits(record[:width], schema, certain=header is False):
                     return Start(delimiter, titles, 0, ("",) * width)
-        if closest[0] and 2 * closest[0] >= len(schema.columns):
+        wide_enough = lines.live and closest[1] >= max(2, len(schema.columns))
+        if wide_enough or 2 * closest[0] >= len(schema.columns):
             break
     if closest[2] is None:
         raise SvmError(

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from svmcli.data.cells import Words, is_date, is_gap, is_numeral, split_sign
+from svmcli.data.cells import is_date, is_gap, is_numeral, split_sign
 from svmcli.features import Floats
 
 NEARLY_ALL = 0.9
@@ -19,6 +19,7 @@ _ID_NAME = re.compile(
     r"|(?:.*[ _.-])?(?:id|no\.?|nr\.?)|id[ _.-].*|(?:row|record|case|serial).?(?:num|number))"
     r"|.*[a-z](?:Id|ID)|(?i:(?:user|customer|patient|order|item|sample|subject)id)"
 )
+_DATE_NAME = re.compile(r"(?i:(?:^|[ _.-])(?<!to[ _.-])date(?:$|[ _.-]))|[a-z](?<!To)Date$")
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,38 @@ class Kind:
 NUMERIC, CATEGORICAL, TEXT = Kind("numeric"), Kind("categorical"), Kind("text")
 IDENTIFIER = Kind("left out", reason="looks like an identifier; --numeric keeps it")
 DISTINCT = Kind("left out", reason="differs in nearly every row; --text or --categorical keeps it")
+LABEL = Kind("left out", reason="is named like a label; --numeric or --categorical keeps it")
+DAY_NUMBERS = Kind("left out", reason="looks like dates; --numeric keeps it")
 DATES = Kind("left out", reason="holds dates or times; --categorical keeps it")
 
 
-def kind_of_words(words: Words) -> Kind:
+def kind_of_words(cells: Counter[str]) -> Kind:
     """A column of mostly numbers is numeric, so that reading it stops at its first bad cell."""
-    counts = Counter({cell: n for cell, n in words.stripped().counts().items() if not is_gap(cell)})
-    others = Counter({cell: n for cell, n in counts.items() if not is_numeral(cell)})
+    counts = Counter({cell: times for cell, times in cells.items() if not is_gap(cell)})
+    others = Counter({cell: times for cell, times in counts.items() if not is_numeral(cell)})
     total = counts.total()
     few_others = others.total() < 0.05 * total or len(others) <= 3
     if 2 * others.total() <= total and few_others and not are_codes(list(counts)):
-        return Kind("numeric", usual_sign(words))
-    if sum(n for cell, n in others.items() if is_date(cell)) >= NEARLY_ALL * total:
+        return Kind("numeric", usual_sign(counts))
+    if sum(times for cell, times in others.items() if is_date(cell)) >= NEARLY_ALL * total:
         return DATES
-    return DISTINCT if len(counts) >= max(3, NEARLY_ALL * len(words.codes)) else CATEGORICAL
+    return DISTINCT if len(counts) >= max(3, NEARLY_ALL * cells.total()) else CATEGORICAL
 
 
-def usual_sign(words: Words) -> str:
+def kind_of_numbers(name: str, numbers: Floats) -> Kind:
+    """Numbers are measurements, unless both their name and their values say otherwise."""
+    identifies, dates = _ID_NAME.fullmatch(name[-100:]), _DATE_NAME.search(name)
+    if not (identifies or dates) or not len(numbers := numbers[np.isfinite(numbers)]):
+        return NUMERIC
+    if dates and numbers.min() > 10_000:  # a spreadsheet's count of days, or 20240131
+        return DAY_NUMBERS
+    distinct = len(set(numbers.tolist())) >= max(2, NEARLY_ALL * len(numbers))
+    return IDENTIFIER if identifies and distinct and (numbers == numbers.round()).all() else NUMERIC
+
+
+def usual_sign(cells: Counter[str]) -> str:
     signs: Counter[str] = Counter()
-    for cell, times in words.counts().items():
+    for cell, times in cells.items():
         if not is_gap(cell):
             signs[split_sign(cell)[0]] += times
     return signs.most_common(1)[0][0] if signs else ""
@@ -59,15 +73,6 @@ def are_codes(cells: Sequence[str]) -> bool:
     """Whether some have leading zeros, as 00123 has, and none a sign or a decimal mark."""
     joined = "\n" + "\n".join(cells)
     return bool(_PADDED.search(joined)) and not any(mark in joined for mark in ".,+")
-
-
-def is_identifier(name: str, numbers: Floats) -> bool:
-    """Nearly distinct integers, unnamed or named like an identifier."""
-    if len(name) > 100 or not _ID_NAME.fullmatch(name):
-        return False
-    numbers = numbers[np.isfinite(numbers)]
-    distinct = len(set(numbers.tolist()))
-    return distinct >= max(2, NEARLY_ALL * len(numbers)) and (numbers == numbers.round()).all()
 
 
 def counts_rows(numbers: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Labels and categories are text. This is when two spellings may mean the same one."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -13,9 +14,9 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?
 
 
 def meaning(name: str) -> Decimal | str:
-    """Equal for `Yes` and `yes`, and for `1`, `+1` and `1.0`."""
+    """Equal for `Yes`, `yes` and `yes.`, and for `1`, `+1` and `1.0`."""
     folded = fold(name).replace("\u2212", "-")
-    return Decimal(folded) if _NUMBER.fullmatch(folded) else folded
+    return Decimal(folded) if _NUMBER.fullmatch(folded) else folded.removesuffix(".") or folded
 
 
 class Spellings:
@@ -57,7 +58,8 @@ def settle_spellings(counts: Counter[str], column: str, choice: str | None) -> l
     kept: dict[Decimal | str, str] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
         other = kept.setdefault(meaning(name), name)
-        if other != name and choice is None:
+        # An accent can be stored in two ways that look the same, which no user could tell apart.
+        if choice is None and len({unicodedata.normalize("NFC", n) for n in (name, other)}) > 1:
             raise SvmError(
                 f"Column {quoted(column)} holds both {quoted(other)} and {quoted(name)}. Use "
                 "--spellings merge if they are the same, or --spellings keep if they differ."

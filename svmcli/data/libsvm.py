@@ -15,7 +15,7 @@ from svmcli.data.sources import Lines
 from svmcli.errors import SvmError
 from svmcli.features import Sparse
 
-MAX_INDEX = 50_000_000
+MAX_INDEX = 20_000_000
 LOOKAHEAD = 50  # lines that may hold a comment, or a label alone
 
 _PAIRS = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid:\d+\s+)?\d+:[-+.\deE]+(?:\s+\d+:\S+|\s*$|\s+#)")

@@ -2,16 +2,72 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
+from svmcli.data.block import Table
 from svmcli.data.cells import is_gap, is_numeral
 from svmcli.data.labels import meaning, settle_spellings, sort_classes
-from svmcli.data.names import counted, fold, listing, quoted
+from svmcli.data.names import Names, counted, fold, listing, quoted
 from svmcli.errors import SvmError
-from svmcli.settings import ReadOptions
+from svmcli.settings import ReadOptions, Task
 
 LABEL_NAMES = ("label", "target", "class", "outcome")
 MAX_CLASSES = 2_000
+
+
+@dataclass(frozen=True)
+class Target:
+    column: int
+    name: str
+    reason: str
+    guessed: bool = False
+    candidates: tuple[str, ...] = ()  # other columns that it might have been
+
+    def unclear(self, doubt: str) -> SvmError:
+        others = f"one of {listing(self.candidates, 10)}" if self.candidates else "another"
+        return SvmError(
+            f"Which column is to be predicted? The last, {quoted(self.name)}, {doubt}. "
+            f"Name it with --target, or {others}."
+        )
+
+
+def choose_target(
+    table: Table, names: Names, free: list[int], asked: str | None, task: Task
+) -> Target | None:
+    """The column asked for, else the one named like a label, else the last that no option names."""
+    if asked:
+        column = names.require(asked, "--target")
+        return Target(column, names.names[column], "as asked")
+    if task == "one-class":
+        return None
+    matches = [j for j in named_like_labels(names.names) if j in free]
+    if len(matches) > 1:
+        raise SvmError(
+            f"Several columns are named like a label: {listing(names.names[j] for j in matches)}. "
+            "Choose one with --target."
+        )
+    if matches:
+        return Target(matches[0], names.names[matches[0]], "by its name")
+    filled = [j for j in free if table.header[j] or any(map(str.strip, table.head.text(j)))]
+    if not filled:
+        raise SvmError(f"No column of {table.name} is left to predict. Name one with --target.")
+    *others, last = filled
+    # Each candidate takes a look, so only some rows and the columns at either end get one.
+    ends = others[:20] + others[20:][-10:]
+    candidates = tuple(names.names[j] for j in ends if not _doubt(table.head.text(j)[:200], task))
+    target = Target(last, names.names[last], "the last column", True, candidates)
+    if doubt := _doubt(table.head.text(last), task):
+        raise target.unclear(doubt)
+    return target
+
+
+def _doubt(cells: Sequence[str], task: Task) -> str | None:
+    counts = Counter(map(str.strip, cells))
+    if task != "regress":
+        return objection(counts, guessed=True)
+    numerals = sum(times for cell, times in counts.items() if is_numeral(cell) or is_gap(cell))
+    return None if 2 * numerals > len(cells) else "does not hold numbers"
 
 
 def named_like_labels(names: Sequence[str]) -> list[int]:

@@ -1,5 +1,6 @@
 """Reading a table to train on: plan it, draft each part, then settle the schema."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -16,8 +17,9 @@ from svmcli.data.libsvm import SparseTable, shifted
 from svmcli.data.names import Names, complete, listing
 from svmcli.data.plan import Plan, plan_table
 from svmcli.data.sources import Source, name_of, parts_of, rereadable
-from svmcli.data.target import MAX_CLASSES, check_class_count
-from svmcli.errors import SvmError, UsageError
+from svmcli.data.target import MAX_CLASSES, Target, check_class_count
+from svmcli.errors import SvmError, UsageError, notices
+from svmcli.features import Floats
 from svmcli.settings import ReadOptions, Task
 
 COLUMN_OPTIONS = ("ignore", "id", "numeric", "text", "weight", "group")
@@ -41,6 +43,10 @@ def read_training(source: Source, options: ReadOptions, task: Task = "classify")
     if draft.sparse is not None:
         plan, draft = _number_columns(plan, draft)
     data = Finisher(settle(plan, Census.of(draft, plan)))(draft)
+    if _ends_in_totals(data.numbers):
+        notices.warning(
+            "Row %s is the sum of the rows above it. If it is a total, remove it.", data.rows[-1]
+        )
     if data.groups is None:
         return data
     return replace(data, groups=Words.of(data.groups.tolist()).codes)
@@ -54,12 +60,11 @@ def make_plan(
     for option in COLUMN_OPTIONS:
         if getattr(options, option):
             raise UsageError(f"--{option} names a column, but a LIBSVM file has no named ones.")
-    schema = Schema(
-        sparse_width=1, target=None if task == "one-class" and not options.target else "label"
-    )
-    return Plan(
-        table.name, schema, options, task == "regress", any_classes=bool(options.categorical)
-    )
+    if task == "one-class" and not options.target:
+        return Plan(table.name, Schema(sparse_width=1), options, regress=False)
+    target = Target(0, "label", "first on each line")
+    schema, declared = Schema(sparse_width=1, target=target.name), frozenset(options.categorical)
+    return Plan(table.name, schema, options, task == "regress", target=target, declared=declared)
 
 
 def draft_part(table: Table | SparseTable, plan: Plan) -> Iterator[Dataset]:
@@ -107,7 +112,7 @@ def _draft_all(
 
 def _judge(parts: list[Source], options: ReadOptions, column: str) -> Kind | None:
     """The column's kind by all of its cells, unless that is plain numbers after all."""
-    cells: list[str] = []
+    cells: Counter[str] = Counter()
     for part in parts:
         with open_table(part, options) as table:
             assert isinstance(table, Table)
@@ -116,9 +121,16 @@ def _judge(parts: list[Source], options: ReadOptions, column: str) -> Kind | Non
             if position in [names.require(name, "--numeric") for name in options.numeric]:
                 return None
             for block in table.blocks():
-                cells += block.split([], [position])[1][position].cells().tolist()
-    kind = kind_of_words(Words.of(cells))
+                cells.update(block.split([], [position])[1][position].counts())
+    kind = kind_of_words(cells)
     return kind if kind != Kind("numeric") else None
+
+
+def _ends_in_totals(numbers: Floats) -> bool:
+    above, last = numbers[:-1, :5], numbers[-1, :5]
+    if len(above) < 5 or not (last > np.fmax.reduce(above, axis=0)).any():
+        return False
+    return bool((np.isclose(last, np.nansum(above, axis=0), rtol=1e-4) | np.isnan(last)).all())
 
 
 def _number_columns(plan: Plan, draft: Dataset) -> tuple[Plan, Dataset]:
