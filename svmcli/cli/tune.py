@@ -1,5 +1,6 @@
 """`svm tune`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.groups import option
 from svmcli.cli.help import KERNEL, MAIN, PROBLEM
-from svmcli.cli.messages import say_if_waiting, say_saved
+from svmcli.cli.messages import say, say_if_waiting, say_saved
 from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
 from svmcli.cli.output import write_json
 from svmcli.cli.train_options import TrainingSettings, gamma_value, number
@@ -16,7 +17,9 @@ from svmcli.errors import UsageError
 Listed = list[str] | None
 
 _KERNELS = option("--kernel", "LIST", "Default: linear,rbf,poly.", MAIN)
-_COSTS = option("-C", "LIST", "Such as 1,10,100. Default: 2^-5 to 2^15, in steps of 4x.", MAIN)
+_COSTS = option(
+    "-C", "LIST", "Such as 1,10,100. Default for rbf: 2^-5 to 2^15 in steps of 4x.", MAIN
+)
 _GAMMAS = option("--gamma", "LIST", "Default for rbf: 2^-15 to 2^3, in steps of 4x.", MAIN)
 _METRIC = option(
     "--metric",
@@ -96,6 +99,12 @@ def tune(
         showing.write_csv([candidate_columns(tuning)])
     else:
         show_tuning(tuning, showing)
+    sys.stdout.flush()
+    if tuning.score is not None and len(tuning.candidates) > 1:
+        say(
+            "The winner's score is optimistic, since it was picked for that score. "
+            "For a fair figure, evaluate it on rows that the search never saw."
+        )
     say_saved(output, tuning.model.settings.kernel)
     if tuning.model.machine.certificate.stopped_early:
         raise typer.Exit(4)

@@ -4,6 +4,8 @@ from typing import Any
 
 from svmcli.cli.output import Columns, Output
 from svmcli.cli.tables import cell, console, percent, show_figures, show_line, show_table
+from svmcli.data.names import counted
+from svmcli.reports.metrics import LOWER_IS_BETTER
 from svmcli.training.grid import SEARCHABLE
 from svmcli.training.search import Candidate, Tuning
 
@@ -32,21 +34,18 @@ def candidate_columns(tuning: Tuning) -> Columns:
 
 
 def show_tuning(tuning: Tuning, showing: Output) -> None:
-    tried = [entry for entry in tuning.candidates if entry.folds]
-    if tried:
-        _show_ranking(tuning, tried, showing.limit(USUAL_ROWS))
-        _show_heat_map(tuning)
     options = (f"{FLAGS.get(name, f'--{name}')} {_typed(v)}" for name, v in tuning.best.items())
-    score = f"{_score(tuning.metric, tuning.score)} {tuning.metric}"
-    show_figures(
-        [
-            ("Best", " ".join(options)),
-            ("Score", f"{score}, the mean of {tuning.candidates[0].folds} folds"),
-        ][: 2 if tried else 1]
-    )
+    figures = [("Best", " ".join(options))]
+    if folds := tuning.candidates[0].folds:
+        _show_ranking(tuning, showing.limit(USUAL_ROWS))
+        _show_heat_map(tuning)
+        score = cell(_score(tuning.metric, tuning.score))
+        figures.append(("Score", f"{tuning.metric} {score}, the mean of {counted(folds, 'fold')}"))
+    show_figures(figures)
 
 
-def _show_ranking(tuning: Tuning, tried: list[Candidate], limit: int) -> None:
+def _show_ranking(tuning: Tuning, limit: int) -> None:
+    tried = [entry for entry in tuning.candidates if entry.folds]
     shown = tried[:limit]
     names = _fields(shown)
     rows = [
@@ -104,11 +103,20 @@ def _cell_text(tuning: Tuning, entry: Candidate) -> str:
     if entry.score is None:
         return ". "
     winner = tuning.candidates[0]
-    text = f"{100 * entry.score:.1f}" if tuning.metric in SHARES else f"{entry.score:#.3g}"
-    text = text.replace("100.0", "100").replace("e+0", "e").replace("e-0", "e-").rstrip(".")
+    text = _compact(tuning.metric, entry.score)
     if entry.folds < winner.folds:
         return f"({text})"
     return text + ("*" if entry is winner else " ")
+
+
+def _compact(metric: str, score: float) -> str:
+    """About four characters, so that ten columns fit a terminal."""
+    if metric in SHARES:
+        return f"{100 * score:.1f}".replace("100.0", "100")
+    if metric not in LOWER_IS_BETTER and abs(score) < 1:
+        return f"{score:.{3 if score >= 0 else 2}f}".replace("0.", ".")
+    text = f"{score:.0f}" if 100 <= abs(score) < 1e5 else f"{score:#.3g}"
+    return text.replace("e+0", "e").replace("e-0", "e-").removeprefix("0")
 
 
 def _shade(behind: float | None, gaps: list[float]) -> str:
@@ -120,7 +128,7 @@ def _shade(behind: float | None, gaps: list[float]) -> str:
 
 
 def _score(metric: str, score: float | None) -> Any:
-    return percent(score) if metric in SHARES else cell(score)
+    return percent(score) if metric in SHARES else score
 
 
 def _fields(candidates: list[Candidate]) -> list[str]:

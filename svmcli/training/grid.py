@@ -22,6 +22,7 @@ MOST_CANDIDATES = 10_000
 COSTS = 2.0 ** np.arange(-5, 16, 2)
 GAMMAS = 2.0 ** np.arange(-15, 4, 2)
 GAMMA_ROOM = (2.0**-11, 2.0**1)  # that grid slides until gamma=scale lies in here
+COST_ROOM = (1e-25, 1e25)  # keeps a scaled range within what -C allows
 
 KERNEL_FIELDS = {
     "rbf": ("gamma",),
@@ -90,7 +91,7 @@ def _ranges(
     }
     nu_replaces_cost = "nu" in given and settings.task == "classify"
     if "lam" not in given and not nu_replaces_cost:
-        defaults["C"] = (COSTS * _rounded(usual_cost)).tolist()
+        defaults["C"] = _costs(kernel, settings.task, usual_gamma, usual_cost)
     ranges = defaults | given | {"kernel": [kernel]}
     unused = set(KERNEL_ONLY) - set(KERNEL_FIELDS.get(kernel, ()))
     return {
@@ -98,6 +99,15 @@ def _ranges(
         for name in SEARCHABLE
         if name in ranges and name not in unused
     }
+
+
+def _costs(kernel: str, task: str, usual_gamma: float, usual: float) -> list[float]:
+    costs = COSTS
+    if kernel == "linear":  # its kernel values are about 1 / gamma, where the others' are about 1
+        usual *= usual_gamma
+    else:  # on these problems each further step would take several times as long, for little
+        costs = COSTS[: len(COSTS) - 3 * (kernel == "poly") - 2 * (task == "regress")]
+    return (costs * _rounded(np.clip(usual, *COST_ROOM))).tolist()
 
 
 def _gammas(kernel: str, usual: float) -> list[float]:

@@ -38,7 +38,7 @@ class Metric:
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """A candidate's metric on each fold so far, and on their blocks. Higher is better here."""
+    """A candidate's metric on each fold so far, and that of their blocks. Higher is better here."""
 
     folds: tuple[float, ...] = ()
     blocks: tuple[float, ...] = ()
@@ -137,14 +137,19 @@ class Heat:
             raise SvmError("A held-out row's score overflows. Try --scale standard.")
         rule = Rule.of(machine.settings, self.n_classes)
         scores = widen(scores, self.known, rule)
+        if rule.scheme == "ovo":  # count the votes once, not for each block
+            scores, rule = rule.class_scores(scores), replace(rule, scheme="ovr")
 
-        def mark(rows: slice) -> float:
+        def mark(rows: Ints) -> float:
             weights = None if self.weights is None else self.weights[rows]
             value = self.metric.function(rule, scores[rows], self.labels[rows], weights)
             return math.nan if value is None else self.metric.sign * value
 
-        blocks = range(min(BLOCKS, len(scores)))
-        return Marks((mark(slice(None)),), tuple(mark(slice(i, None, BLOCKS)) for i in blocks))
+        # The jackknife credits each block with what it adds, which suits AUC and F1 too.
+        count = min(BLOCKS, len(scores))
+        blocks = np.arange(len(scores)) % count
+        whole, rests = mark(blocks >= 0), (mark(blocks != block) for block in range(count))
+        return Marks((whole,), tuple(count * whole - (count - 1) * rest for rest in rests))
 
 
 def has_path(choice: Choice) -> bool:

@@ -189,8 +189,19 @@ def _state_doubts(
             f"Time ran out after {winner.folds} of {k} folds, with {tried} of {len(candidates)} "
             "candidates tried. Keeping the best so far."
         )
-    if len(candidates) > 1 and winner.folds:
-        notices.info(
-            "The winner's score is optimistic, since it was picked for that score. "
-            "For a fair figure, evaluate it on rows that took no part in the search."
-        )
+    else:
+        _mention_edges(candidates)
+
+
+def _mention_edges(candidates: list[Candidate]) -> None:
+    winner, *others = candidates
+    if any(other.score == winner.score for other in others):
+        return
+    for name in ("C", "gamma"):
+        rest = winner.settings | {name: None}
+        line = [c.settings.get(name) for c in candidates if c.settings | {name: None} == rest]
+        numbers = [value for value in line if isinstance(value, int | float)]
+        if len(numbers) > 2 and winner.settings[name] in (min(numbers), max(numbers)):
+            notices.info(
+                f"The best {name} is at the end of its range; values beyond may be better."
+            )
