@@ -1,1 +1,1 @@
-"""Pictures of a model."""
+"""Pictures of a model: `views` describes one as plain data, and three renderers draw it."""

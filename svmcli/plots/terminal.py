@@ -1,0 +1,109 @@
+"""A picture as text, drawn by plotext."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import plotext
+
+from svmcli.features import Floats
+from svmcli.plots.picture import GREY, Axis, Line, Picture
+
+# Plain, then as a support vector: a character cell has no room for a ring around its dot.
+GLYPHS = {"circle": "●○", "triangle": "▲△", "square": "■□", "diamond": "◆◇", "wedge": "▼▽"}
+STROKES = {
+    "solid": ("hd", "▀▀", None),
+    "dashed": ("braille", "⠒⠒", None),
+    "faint": ("braille", "⠄⠄", GREY),
+}
+POINT = "X"
+WIDEST, TALLEST, LOWEST = 120, 36, 12
+FRAME_ROWS = 5  # the title, two borders, the ticks and the label
+
+
+def render(picture: Picture, columns: int, rows: int, *, colour: bool) -> str:
+    """Fits a terminal of this size, unless it has more ticks than rows."""
+    width = max(30, min(columns, WIDEST))
+    below = [*_legend(picture, width, colour), *textwrap.wrap(picture.caption, width)]
+    height = max(LOWEST, min(rows - len(below) - 1, TALLEST), len(picture.y.ticks) + FRAME_ROWS)
+    figure = _empty_figure(picture, width, height)
+    for line in picture.lines:
+        _draw_line(figure, line)
+    dots = picture.dots
+    if len(dots.xy):
+        markers = [
+            [plotext.marker(glyph, _pixel(group.colour)) for glyph in GLYPHS[group.shape]]
+            for group in picture.groups
+        ]
+        chosen = [
+            markers[group][ring] for group, ring in np.column_stack([dots.group, dots.ringed])
+        ]
+        figure.draw(figure.signal(*dots.xy.T.tolist(), marker=chosen))
+    for note in picture.notes:
+        text = plotext.colorize(note.text, _pixel())
+        figure.draw(figure.text(note.x, note.y, text, alignment="center"))
+    if picture.point:
+        marker = plotext.marker(POINT, plotext.pixel(style="inverted"))
+        figure.draw(figure.signal([picture.point.x], [picture.point.y], marker=marker))
+    drawing = figure.build().string(colorless=not colour)
+    return "\n".join([*(line.rstrip() for line in drawing.splitlines()), *below])
+
+
+def _empty_figure(picture: Picture, width: int, height: int) -> Any:
+    figure = plotext.figure
+    figure.clear()
+    plotext.terminal.limit(False, False)
+    figure.theme("colorless")
+    figure.plot_size(width, height)
+    figure.title(picture.title)
+    figure.axes(picture.framed, pixel=_pixel())
+    _set_axis(figure, "x", picture.x)
+    _set_axis(figure, "y", picture.y)
+    if picture.framed:
+        across = f"{picture.x.label} →"
+        figure.label(f"↑ {picture.y.label}    {across}" if picture.y.label else across)
+    return figure
+
+
+def _set_axis(figure: Any, name: str, axis: Axis) -> None:
+    ruler = figure.ruler(name)
+    ruler.lim(axis.low, axis.high)
+    ruler.alignment(lim="edge")
+    ruler.ticks([place for place, _ in axis.ticks], [text for _, text in axis.ticks])
+
+
+def _draw_line(figure: Any, line: Line) -> None:
+    symbol, _, colour = STROKES[line.stroke]
+    for run in _runs(line.xy):
+        signal = figure.signal(*run.T.tolist(), marker=plotext.marker(symbol, _pixel(colour)))
+        figure.draw(signal.lines())
+
+
+def _runs(xy: Floats) -> list[Floats]:
+    parts = np.split(xy, np.flatnonzero(np.isnan(xy[:, 0])))
+    return [run for part in parts if len(run := part[~np.isnan(part[:, 0])])]
+
+
+def _legend(picture: Picture, width: int, colour: bool) -> list[str]:
+    entries: list[tuple[str, str | None, str]]
+    entries = [(GLYPHS[group.shape][0], group.colour, group.name) for group in picture.groups]
+    if picture.dots.ringed.any():
+        hollow = dict.fromkeys(GLYPHS[group.shape][1] for group in picture.groups)
+        entries.append(("".join(hollow), None, "support vector"))
+    entries += [(*STROKES[line.stroke][1:], line.name) for line in picture.lines if line.name]
+    if picture.point:
+        entries.append((POINT, None, f"point: {picture.point.text}"))
+    lines, used = [], width
+    for symbol, tint, name in entries:
+        size = len(f"{symbol} {name}  ")
+        if used + size - 2 > width:
+            lines.append("")
+            used = 0
+        painted = plotext.colorize(symbol, _pixel(tint)).string(colorless=not colour)
+        lines[-1] += f"{painted} {name}  "
+        used += size
+    return [line.rstrip() for line in lines]
+
+
+def _pixel(colour: str | None = None) -> Any:
+    return plotext.pixel(tuple(bytes.fromhex(colour[1:])) if colour else "default")

@@ -1,0 +1,227 @@
+"""The flat views of a model, and the choice among them."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+
+from svmcli.errors import SvmError, UsageError
+from svmcli.features import Floats
+from svmcli.model import Model
+from svmcli.plots.picture import Area, Axis, Line, Picture, Placing, shortened, strokes
+from svmcli.plots.scene import Scene
+
+FINEST_GRID = 200
+COARSEST_GRID = 50
+LANE_BINS = 60
+LANE_HEIGHT = 0.7
+MOST_HELD_NAMED = 8
+
+
+def best_view(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
+    """The whole model where it fits on two axes, a slice through `names`, or else its scores."""
+    regress = scene.model.settings.task == "regress"
+    wanted = 1 if regress else 2
+    if names:
+        columns = _positions(scene, names, wanted)
+    elif len(scene.columns) == len(scene.model.schema.columns) == wanted:
+        columns = tuple(range(wanted))
+    else:
+        return _predicted_against_actual(scene) if regress else _score_lanes(scene)
+    return _curve(scene, *columns) if regress else plane(scene, *columns)
+
+
+def objective_by_epoch(model: Model) -> Picture:
+    history = np.array(model.machine.certificate.history)
+    if not len(history):
+        raise SvmError("Only a model trained with --backend sgd has a loss curve.")
+    epochs = np.arange(1, len(history) + 1)
+    return Picture(
+        "Loss curve",
+        Axis.around("epoch", epochs, [0], whole=True),
+        Axis.around("objective", history, [0]),
+        f"The objective, penalty plus C times the total loss, after each epoch of sgd: "
+        f"{history[0]:.6g} after the first and {history[-1]:.6g} after the last.",
+        (Line("objective", "solid", np.column_stack([epochs, history])),),
+    )
+
+
+def plane(scene: Scene, first: int, second: int) -> Picture:
+    placing, rule = Placing.of(first, second), scene.model.machine.rule
+    across, up = scene.extent(placing)
+    x, y = scene.axis(first, across), scene.axis(second, up)
+    side = _grid_side(scene.model)
+    xs, ys = np.meshgrid(x.steps(side), y.steps(side))
+    scores = scene.scores_at(placing.columns, np.column_stack([xs.ravel(), ys.ravel()]))
+    predicted = rule.predict(scores)
+    boundaries: list[Any] = []
+    margins: list[Any] = []
+    areas = []
+    for label, group in enumerate(scene.groups):
+        labels = np.full(len(scores), label)
+        # The sign is the prediction's, because tied one-vs-one votes have no positive margin.
+        lead = np.abs(rule.margins(scores, labels)) * np.where(predicted == label, 1, -1)
+        region = contour_generator(xs, ys, lead.reshape(xs.shape), line_type="Separate")
+        boundaries += region.lines(0) if label else []  # class 0 borders only on the others
+        areas.append(Area(group.colour, _outlines(*region.filled(0, np.inf))))
+        if rule.scheme != "one-class":
+            shortfall = rule.shortfalls(scores, labels).max(axis=1).reshape(xs.shape)
+            margins += contour_generator(xs, ys, shortfall, line_type="Separate").lines(0)
+    lines = (
+        Line("boundary", "solid", strokes(boundaries)),
+        Line("margin", "dashed", strokes(margins)),
+    )
+    if rule.scheme == "one-class":
+        title, caption = "Boundary", "Rows beyond the boundary are outliers."
+    else:
+        title = "Boundary and margin"
+        caption = "A row has no loss once it is past the margin on its own class's side."
+    if not boundaries:
+        caption += f" The whole view is predicted as {scene.groups[predicted[0]].name}."
+    title, about_slice = _sliced(scene, placing, title)
+    picture = _picture(scene, placing, title, x, y, lines, about_slice, caption)
+    return replace(picture, areas=tuple(areas))
+
+
+def _score_lanes(scene: Scene) -> Picture:
+    """A lane for each class, in which its rows pile up like a histogram."""
+    rule = scene.model.machine.rule
+    if rule.n_functions > 1:
+        placing, label = Placing.of("margin", "label"), "lead over the closest rival class"
+        edges = [] if rule.scheme == "ovr" else [rule.delta]
+        caption = "Left of the boundary, a rival class beats the row's own."
+    else:
+        placing, label = Placing.of("score", "label"), "score"
+        edges = [] if rule.scheme == "one-class" else [-1, 1]
+        caption = f"Right of the boundary, the model says {scene.groups[1].name}."
+    x = Axis.around(label, scene.extent(placing)[0], [0, *edges])
+    lanes = tuple((float(lane), group.name) for lane, group in enumerate(scene.groups))
+    y = Axis("", -0.25, len(lanes) - 0.1, lanes)
+    boundary, *margins = (np.array([[place, y.low], [place, y.high]]) for place in (0, *edges))
+    lines = (Line("boundary", "solid", boundary), Line("margin", "dashed", strokes(margins)))
+    about = "Each dot is a row, scored on all columns; rows of a class with like scores pile up."
+    picture = _picture(scene, placing, "Scores of each class", x, y, lines, about, caption)
+    bins = ((picture.dots.xy[:, 0] - x.low) / (x.high - x.low) * LANE_BINS).astype(int)
+    for lane in np.unique(picture.dots.group):
+        members = np.flatnonzero(picture.dots.group == lane)
+        ranks = _ranks_among_equals(bins[members])
+        picture.dots.xy[members, 1] += LANE_HEIGHT * ranks / max(ranks.max(), 5)
+    return picture
+
+
+def _curve(scene: Scene, column: int) -> Picture:
+    placing = Placing.of(column, "label")
+    across, up = scene.extent(placing)
+    x = scene.axis(column, across)
+    steps = x.steps(FINEST_GRID)[:, None]
+    lines = _tube(scene, np.hstack([steps, scene.scores_at(placing.columns, steps)]))
+    y = Axis.around(_target(scene), up, lines[0].xy[:, 1])
+    title, about_slice = _sliced(scene, placing, "Prediction and tube")
+    return _picture(scene, placing, title, x, y, lines, about_slice, _about_tube(scene))
+
+
+def _predicted_against_actual(scene: Scene) -> Picture:
+    placing = Placing.of("score", "label")
+    extent = scene.extent(placing)
+    x, y = (Axis.around(f"{kind} {_target(scene)}", extent) for kind in ("predicted", "actual"))
+    lines = _tube(scene, np.column_stack([x.steps(FINEST_GRID)] * 2))
+    about = "Each dot is a row, predicted from all columns; on the line it is exactly right."
+    title = "Actual against predicted"
+    return _picture(scene, placing, title, x, y, lines, about, _about_tube(scene))
+
+
+def _picture(
+    scene: Scene,
+    placing: Placing,
+    title: str,
+    x: Axis,
+    y: Axis,
+    lines: tuple[Line, ...],
+    *sentences: str,
+) -> Picture:
+    return Picture(
+        title,
+        x,
+        y,
+        " ".join(filter(None, (*sentences, scene.about_rows))),
+        tuple(line for line in lines if len(line.xy)),
+        scene.groups,
+        scene.dots(placing),
+        point=scene.mark(placing),
+        placing=placing,
+    )
+
+
+def _positions(scene: Scene, names: tuple[str, ...], wanted: int) -> tuple[int, ...]:
+    if scene.model.schema.text or len(scene.columns) < wanted:
+        raise UsageError(
+            "--columns needs a table with enough numeric columns and no text. Leave it out."
+        )
+    folded = [column.strip().casefold() for column in scene.columns]
+    found = []
+    for name in names:
+        if name.strip().casefold() not in folded:
+            choices = ", ".join(scene.columns[:20]) + (", ..." if len(folded) > 20 else ".")
+            raise UsageError(f"--columns: {name!r} is not a numeric column. Choose from: {choices}")
+        found.append(folded.index(name.strip().casefold()))
+    if not len(found) == len(set(found)) == wanted:
+        count = "one column" if wanted == 1 else "two different columns"
+        example = ",".join(scene.columns[:wanted])
+        raise UsageError(f"For this model --columns takes {count}, such as --columns {example}")
+    return tuple(found)
+
+
+def _sliced(scene: Scene, placing: Placing, title: str) -> tuple[str, str]:
+    """The title, and a warning if the model has columns that the axes do not show."""
+    schema, anchor = scene.model.schema, scene.anchor
+    numbers = enumerate(zip(scene.columns, anchor.numbers[0], strict=True))
+    held = [(name, f"{value:.6g}") for at, (name, value) in numbers if at not in placing.columns]
+    for name, levels, code in zip(schema.categorical, schema.levels, anchor.codes[0], strict=True):
+        held.append((name, (*levels, "(unseen)")[code] or "(gap)"))
+    if not held:
+        return title, ""
+    where = ", ".join(f"{shortened(name)} = {shortened(value)}" for name, value in held)
+    if len(held) > MOST_HELD_NAMED:
+        kind = "the point's" if scene.point else "their typical"
+        where = f"the other {len(held):,} columns have {kind} values"
+    return f"{title} in one slice", (
+        f"The lines hold only where {where}. The rows have other values there, "
+        "so a row's side of a line need not be the model's answer for it."
+    )
+
+
+def _tube(scene: Scene, middle: Floats) -> tuple[Line, ...]:
+    reach = np.array([0, scene.model.machine.rule.epsilon])
+    walls = strokes([middle - reach, middle + reach])
+    return Line("prediction", "solid", middle), Line("tube", "dashed", walls)
+
+
+def _about_tube(scene: Scene) -> str:
+    return f"A row within the tube, epsilon = {scene.model.machine.rule.epsilon:.4g}, has no loss."
+
+
+def _target(scene: Scene) -> str:
+    return shortened(scene.model.schema.target or "target")
+
+
+def _grid_side(model: Model) -> int:
+    """As fine as about a second of scoring and 100 MB allow."""
+    machine = model.machine
+    vectors = 0 if machine.weights is not None else len(machine.support.rows)
+    cells = min(3e8 / (vectors + 1), 4e6 / max(len(machine.bias), machine.support.vectors.width))
+    return int(np.clip(math.sqrt(cells), COARSEST_GRID, FINEST_GRID))
+
+
+def _outlines(polygons: list[Floats], offsets: list[Floats]) -> list[Floats]:
+    pairs = zip(polygons, offsets, strict=True)
+    return [outline for points, starts in pairs for outline in np.split(points, starts[1:-1])]
+
+
+def _ranks_among_equals(values: Floats) -> Floats:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    ranks = np.empty(len(values))
+    ranks[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return ranks
