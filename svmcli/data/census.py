@@ -38,7 +38,9 @@ class Census:
             usable = [not is_gap(name) if drop else bool(name) for name in schema.classes]
             labelled = np.array(usable, bool)[draft.labels]
             labels = Words(schema.classes, draft.labels).counts()
-        gaps = np.isnan(draft.numbers).sum(axis=0, where=labelled[:, None])
+        gaps = np.zeros(draft.numbers.shape[1], np.int64)
+        if np.isnan(draft.numbers.max(initial=0)):
+            gaps = np.isnan(draft.numbers).sum(axis=0, where=labelled[:, None])
         columns = zip(schema.levels, draft.codes[labelled].T, strict=True)
         levels = [Words(*column).counts() for column in columns]
         return Census(int(labelled.sum()), int((~labelled).sum()), gaps, levels, labels)

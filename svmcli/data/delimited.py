@@ -39,6 +39,7 @@ class Layout:
     required: int  # cells in a row: unnamed columns at the end may be missing
     size: int = 0  # of the file, or of as much as was read
     irregular: set[int] = field(default_factory=set)  # numeric columns seen with gaps or signs
+    integers: bool = True  # no other number was seen yet, and NumPy reads these twice as fast
     empty_rows: int = 0
 
 
@@ -120,7 +121,7 @@ class TextBlock:
             io.BytesIO(self._text.encode()),
             sep=layout.delimiter,
             header=None,
-            dtype=types | dict.fromkeys(textual, "category"),
+            dtype=types | dict.fromkeys(textual, "object"),  # "category" would read 01 as 1
             keep_default_na=False,
             na_values={column: list(USUAL_GAPS) for column in plain},
             engine="c",
@@ -132,15 +133,27 @@ class TextBlock:
         for position, column in enumerate(numeric):
             if column in plain:
                 numbers[:, position] = frame[column].to_numpy()
-        coded = {column: frame[column].array for column in textual}
-        return numbers, {k: Words(v.categories.tolist(), v.codes) for k, v in coded.items()}
+        # It also reads a column of True and False as numbers. One row is enough to show that.
+        first = self._text.partition("\n")[0].lower().split(layout.delimiter)
+        if any(first[column].strip() in ("true", "false") for column in plain):
+            return None
+        coded = {column: pd.factorize(frame[column].to_numpy()) for column in textual}
+        return numbers, {j: Words(values.tolist(), codes) for j, (codes, values) in coded.items()}
 
     def _split_by_numpy(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
         layout = self._layout
         if layout.delimiter == " " or self._text.isspace():
             return None
         textual = textual | layout.irregular.intersection(numeric)
-        types = dict.fromkeys(numeric, "f8") | dict.fromkeys(textual, "O")
+        if layout.integers:
+            with suppress(ValueError):
+                return self._load(numeric, textual, "i8")
+            layout.integers = False
+        return self._load(numeric, textual, "f8")
+
+    def _load(self, numeric: Sequence[int], textual: set[int], number_type: str) -> Split:
+        layout = self._layout
+        types = dict.fromkeys(numeric, number_type) | dict.fromkeys(textual, "O")
         by_type = groupby(range(layout.width), lambda column: types.get(column, "U1"))
         runs = [(kind, list(columns)) for kind, columns in by_type]
         table = np.loadtxt(
@@ -154,7 +167,7 @@ class TextBlock:
         numbers = np.full((len(table), layout.width), np.nan)
         words: dict[int, Words] = {}
         for name, (kind, columns) in zip(table.dtype.names or (), runs, strict=True):
-            if kind == "f8":
+            if kind == number_type:
                 numbers[:, columns[0] : columns[-1] + 1] = table[name]
             elif kind == "O":
                 words.update(zip(columns, map(Words.of, table[name].T.tolist()), strict=True))

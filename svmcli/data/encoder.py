@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, pairwise
@@ -44,19 +45,13 @@ class Encoder:
     @staticmethod
     def fit(data: Dataset, scale: str, expand: int = 1) -> Encoder:
         """Learn from these rows alone. A row of weight k counts as k copies of it."""
-        if data.sparse is not None:
-            return _fit_sparse(data, scale, expand)
-        encoder = Encoder.of(data.schema, Summary.of(data), sorted_medians(data), scale, expand)
-        if not data.texts:
-            return encoder
-        columns = zip(data.schema.text, data.texts, strict=True)
-        terms, idf = zip(*(tfidf.learn_terms(*pair, data.weights) for pair in columns), strict=True)
-        return replace(
-            encoder,
-            terms=tuple(term for column in terms for term in column),
-            term_counts=np.array([len(column) for column in terms], np.int64),
-            idf=np.concatenate(idf),
-        )
+        return _fit(data, scale, expand)[0]
+
+    @staticmethod
+    def fit_encode(data: Dataset, scale: str, expand: int = 1) -> tuple[Encoder, Features]:
+        """`fit`, then `encode`, but counting the words of a text column only once."""
+        encoder, word_counts = _fit(data, scale, expand)
+        return encoder, encoder._encode(data, word_counts)
 
     @staticmethod
     def of(schema: Schema, summary: Summary, medians: Floats, scale: str, expand: int) -> Encoder:
@@ -97,6 +92,10 @@ class Encoder:
 
     def encode(self, data: Dataset) -> Features:
         """The features may share memory with the data."""
+        columns = zip(self._counters, data.texts, strict=True)
+        return self._encode(data, [counter.transform(texts) for counter, texts in columns])
+
+    def _encode(self, data: Dataset, word_counts: Sequence[Sparse]) -> Features:
         numbers, sparse = data.numbers, data.sparse
         if sparse is not None and len(self.center):
             numbers, sparse = sparse.toarray(), None
@@ -105,7 +104,7 @@ class Encoder:
             sparse = type(sparse)((values, sparse.indices, sparse.indptr), sparse.shape)
         elif self.terms:
             idf = [self.idf[span] for span in self._term_spans]
-            sparse = tfidf.weigh_terms(data.texts, self._counters, idf)
+            sparse = tfidf.weigh_terms(word_counts, idf)
         with np.errstate(over="ignore", invalid="ignore"):
             dense = self._scaled(numbers)
             if self.expand > 1:
@@ -144,10 +143,11 @@ class Encoder:
         return table[:, positions(schema.columns, stored)[:-1]].tolist()
 
     def _scaled(self, numbers: Floats) -> Floats:
-        if np.isnan(numbers.sum()):
-            numbers = np.where(np.isnan(numbers), self.medians, numbers)
-        if self.scale != "none":
+        gaps = np.isnan(numbers) if np.isnan(numbers.sum()) else None
+        if self.scale != "none" or gaps is not None:
             numbers = numbers - self.center
+            if gaps is not None:
+                np.copyto(numbers, self.medians - self.center, where=gaps)
             numbers /= self.spread
         return np.ascontiguousarray(numbers)
 
@@ -189,6 +189,24 @@ class Encoder:
     @cached_property
     def _counters(self) -> list[Any]:
         return [tfidf.make_counter(self.terms[span]) for span in self._term_spans]
+
+
+def _fit(data: Dataset, scale: str, expand: int) -> tuple[Encoder, Sequence[Sparse]]:
+    if data.sparse is not None:
+        return _fit_sparse(data, scale, expand), ()
+    encoder = Encoder.of(data.schema, Summary.of(data), sorted_medians(data), scale, expand)
+    if not data.texts:
+        return encoder, ()
+    columns = zip(data.schema.text, data.texts, strict=True)
+    learnt = (tfidf.learn_terms(name, texts, data.weights) for name, texts in columns)
+    terms, idf, word_counts = zip(*learnt, strict=True)
+    encoder = replace(
+        encoder,
+        terms=tuple(term for column in terms for term in column),
+        term_counts=np.array([len(column) for column in terms], np.int64),
+        idf=np.concatenate(idf),
+    )
+    return encoder, word_counts
 
 
 def _fit_sparse(data: Dataset, scale: str, expand: int) -> Encoder:

@@ -30,8 +30,8 @@ def open_table(
         lines = Lines(file, name, options.encoding, live)
         if not lines.peek(1):
             raise SvmError(f"{name} is empty. It needs a row for each example.")
+        size = part.stat().st_size if isinstance(part, Path) else 0
         if not options.delimiter and is_libsvm(lines, bool(schema and schema.sparse_width)):
-            yield open_libsvm(lines)
+            yield open_libsvm(lines, size)
         else:
-            size = part.stat().st_size if isinstance(part, Path) else 0
             yield open_delimited(lines, options, schema, size)

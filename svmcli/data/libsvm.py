@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from svmcli.data.cells import LARGEST
+from svmcli.data.cells import LARGEST, plain_numbers
 from svmcli.data.names import quoted
 from svmcli.data.sources import Lines
 from svmcli.errors import SvmError
 from svmcli.features import Sparse
 
 MAX_INDEX = 20_000_000
+COMPILED_CHARACTERS = 2**24  # from this much text on, Numba repays the time of its import
 LOOKAHEAD = 50  # lines that may hold a comment, or a label alone
 
 _PAIRS = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid:\d+\s+)?\d+:[-+.\deE]+(?:\s+\d+:\S+|\s*$|\s+#)")
@@ -30,7 +31,7 @@ class SparseBlock:
     name: str
     matrix: Sparse
     labels: list[str]
-    lines: list[int]
+    lines: Sequence[int]
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {self.lines[row]}"
@@ -56,15 +57,44 @@ def is_libsvm(lines: Lines, expected: bool) -> bool:
     return False
 
 
-def open_libsvm(lines: Lines) -> SparseTable:
+def open_libsvm(lines: Lines, size: int) -> SparseTable:
     def blocks() -> Iterator[SparseBlock]:
+        read = 0
         while (first := lines.number) and (text := lines.take()):
-            yield parse_block(text, lines.name, first)
+            read += len(text)
+            large, numbers = max(size, read) >= COMPILED_CHARACTERS, range(first, lines.number)
+            yield (large and _scan(text, lines.name, numbers)) or _parse(text, lines.name, first)
 
     return SparseTable(lines.name, blocks())
 
 
-def parse_block(text: str, name: str, first: int) -> SparseBlock:
+def _scan(text: str, name: str, lines: range) -> SparseBlock | None:
+    """What `_parse` gives, several times faster, if nothing in the text is irregular."""
+    from scipy.sparse import csr_array
+
+    from svmcli.compiled.libsvm_scan import scan
+
+    if not text.isascii() or "," in text:
+        return None
+    content = np.frombuffer(text.encode(), np.uint8)
+    count = np.count_nonzero(content == ord(":"))
+    spans, ends = np.empty((len(lines), 2), np.int32), np.zeros(len(lines) + 1, np.int32)
+    indices, values = np.empty(count, np.int32), np.empty(count)
+    unread = np.empty((count, 3), np.int32)
+    if (skipped := scan(content, spans, ends, indices, values, unread)) < 0:
+        return None
+    positions, starts, stops = unread[:skipped].T.tolist()
+    others = plain_numbers([text[start:stop] for start, stop in zip(starts, stops, strict=True)])
+    if others is None or not (np.abs(others) <= LARGEST).all():
+        return None
+    values[positions] = others
+    matrix = csr_array((values, indices, ends), (len(lines), indices.max(initial=0) + 1))
+    if matrix.shape[1] > MAX_INDEX or not matrix.has_canonical_format:
+        return None
+    return SparseBlock(name, matrix, [text[start:stop] for start, stop in spans.tolist()], lines)
+
+
+def _parse(text: str, name: str, first: int) -> SparseBlock:
     from scipy.sparse import csr_array
 
     labels, lines, pairs, ends = [], [], [], [0]

@@ -77,4 +77,4 @@ def assume_header(schema: Schema, width: int, labelled: bool) -> tuple[str, ...]
     with_label = [schema.header, schema.columns + target]
     without = [schema.columns, tuple(name for name in schema.header if name not in target)]
     layouts = with_label + without if labelled else without + with_label
-    return next((layout for layout in layouts if len(layout) == width), None)
+    return next((layout for layout in layouts if 0 < len(layout) == width), None)

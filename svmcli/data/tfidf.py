@@ -10,20 +10,24 @@ from svmcli.errors import SvmError
 from svmcli.features import Floats, Sparse
 
 
-def learn_terms(name: str, texts: NDArray[Any], weights: Floats | None) -> tuple[list[str], Floats]:
-    """A column's words, sorted, and the inverse document frequency of each."""
+def learn_terms(
+    name: str, texts: NDArray[Any], weights: Floats | None
+) -> tuple[list[str], Floats, Sparse]:
+    """A column's words, sorted; the inverse document frequency of each; and its counts by row."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    weights = np.ones(len(texts)) if weights is None else weights
-    counter = CountVectorizer(binary=True, dtype=np.float64)
+    counter = CountVectorizer(dtype=np.float64)
     try:
-        documents = weights[weights > 0] @ counter.fit_transform(texts[weights > 0])
+        counts = counter.fit_transform(texts)
     except ValueError:
         raise SvmError(
             f"Column {name!r} holds no word of two or more letters. Leave --text out for it."
         ) from None
-    idf = np.log((1 + weights.sum()) / (1 + documents)) + 1
-    return counter.get_feature_names_out().tolist(), idf
+    weights = np.ones(len(texts)) if weights is None else weights
+    documents = weights @ counts.sign()
+    held = np.flatnonzero(documents)
+    idf = np.log((1 + weights.sum()) / (1 + documents[held])) + 1
+    return counter.get_feature_names_out()[held].tolist(), idf, counts[:, held]
 
 
 def make_counter(terms: Sequence[str]) -> Any:
@@ -32,14 +36,14 @@ def make_counter(terms: Sequence[str]) -> Any:
     return CountVectorizer(vocabulary=terms, dtype=np.float64)
 
 
-def weigh_terms(texts: Sequence[NDArray[Any]], counters: list[Any], idf: list[Floats]) -> Sparse:
+def weigh_terms(counted: Sequence[Sparse], idf: list[Floats]) -> Sparse:
     """Each column's tf-idf, with rows of length 1, side by side."""
     from scipy.sparse import csr_array, hstack
     from sklearn.preprocessing import normalize
 
     blocks = []
-    for column, counter, factors in zip(texts, counters, idf, strict=True):
-        counts = counter.transform(column)
+    for counts, factors in zip(counted, idf, strict=True):
+        counts.sort_indices()
         counts.data *= factors[counts.indices]
-        blocks.append(normalize(counts, copy=False) if len(column) else counts)
+        blocks.append(normalize(counts, copy=False) if counts.nnz else counts)
     return csr_array(hstack(blocks, format="csr"))
