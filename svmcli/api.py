@@ -14,8 +14,8 @@ import numpy as np
 
 from svmcli.control import Control
 from svmcli.data.dataset import Dataset
-from svmcli.data.reader import read_scoring, read_training
-from svmcli.errors import UsageError, notices
+from svmcli.data.reader import Source, read_scoring, read_training
+from svmcli.errors import TooLargeError, UsageError, notices
 from svmcli.model import Model
 from svmcli.reports import evaluation, metrics
 from svmcli.reports.evaluation import Figures
@@ -45,48 +45,37 @@ class Fit:
 
 
 def train(
-    source: Any, *, cv: int | None = None, control: Control | None = None, **choices: Any
+    source: Source, *, cv: int | None = None, control: Control | None = None, **choices: Any
 ) -> Fit:
     """Fit a model. With `cv`, also cross-validate it in that many folds."""
     from svmcli.training import backends, large
-    from svmcli.training.fit import fit_model
-    from svmcli.training.folds import out_of_fold
 
     settings, options = _split(choices)
     control = control or Control()
     backends.check(settings)
-    if options.group and not (cv or settings.probability):
-        notices.info("--group only leaves its column out, since there is no --cv.")
-    started = time.perf_counter()
-    if large.needs_streaming(source, settings, control):
-        if cv or settings.probability:
+    if cv or settings.probability:
+        # A cluster then takes the folds, which are cut from a table in memory.
+        if large.needs_streaming(source, settings, replace(control, cluster=None)):
             raise UsageError(
                 f"{'--cv' if cv else '--probability'} needs the table in memory, and this one "
                 "would be streamed. Leave it out, raise --memory, or use part of the rows."
             )
-        model = _announced(large.fit_large(source, options, settings, control))
-        return Fit(model, {"read": 0.0, "fit": time.perf_counter() - started})
-    data = read_training(source, options, settings.task)
-    read = time.perf_counter()
-    model = _announced(fit_model(data, settings, control))
-    if settings.probability:
-        from svmcli.training.calibration import calibrate
-
-        model = calibrate(model, data, settings, control)
-    seconds = {"read": read - started, "fit": time.perf_counter() - read}
-    data = _as_trained(data, model)
-    if not cv:
-        sample = _quick_to_score(data, model)
-        training = evaluation.evaluate_predictions(model, sample, control)
-        return Fit(model, seconds, len(data), training)
-    tally = evaluation.Tally(model.machine.rule, model.classes)
-    tally.add(out_of_fold(model, data, settings, cv, control), data.labels)
-    training = evaluation.evaluate(model, [data], control)
-    return Fit(model, seconds, len(data), training, tally.figures())
+        return _train_in_memory(source, settings, options, control, cv)
+    if options.group:
+        notices.info("Without --cv, --group only leaves its column out.")
+    if not large.needs_streaming(source, settings, control):
+        try:
+            return _train_in_memory(source, settings, options, control, cv)
+        except TooLargeError:
+            if not large.can_stream(source, settings):
+                raise
+    started = time.perf_counter()
+    model = _announced(large.fit_large(source, options, settings, control))
+    return Fit(model, {"read": 0.0, "fit": time.perf_counter() - started})
 
 
 def tune(
-    source: Any,
+    source: Source,
     *,
     values: Mapping[str, Sequence[Any]] | None = None,
     metric: str | None = None,
@@ -117,7 +106,7 @@ def tune(
 
 
 def evaluate(
-    model: Model, source: Any, *, control: Control | None = None, **reading: Any
+    model: Model, source: Source, *, control: Control | None = None, **reading: Any
 ) -> Figures:
     """The figures of `svm evaluate`."""
     return evaluation.evaluate(model, labelled_rows(model, source, **reading), control)
@@ -125,7 +114,7 @@ def evaluate(
 
 def loss(
     model: Model,
-    source: Any,
+    source: Source,
     *,
     cv: int | None = None,
     gradient: bool = False,
@@ -148,13 +137,38 @@ def loss(
     return LossReport(replace(objective, penalty=None, band=SOLVER_BAND), [(data, scores)])
 
 
-def labelled_rows(model: Model, source: Any, **reading: Any) -> Iterator[Dataset]:
+def labelled_rows(model: Model, source: Source, **reading: Any) -> Iterator[Dataset]:
     """Chunks of rows as the model reads them. One-class labels are read only from a `target`."""
     options, schema = ReadOptions(**reading), model.schema
     if options.target:
         schema = replace(schema, target=options.target, classes=model.classes)
     schema = replace(schema, weight=options.weight or schema.weight)
     return read_scoring(source, schema, options, labelled=True)
+
+
+def _train_in_memory(
+    source: Source, settings: Settings, options: ReadOptions, control: Control, cv: int | None
+) -> Fit:
+    from svmcli.training.calibration import calibrate
+    from svmcli.training.fit import fit_model
+    from svmcli.training.folds import as_trained, out_of_fold
+
+    started = time.perf_counter()
+    data = read_training(source, options, settings.task)
+    read = time.perf_counter()
+    model = _announced(fit_model(data, settings, control))
+    if settings.probability:
+        model = calibrate(model, data, settings, control)
+    seconds = {"read": read - started, "fit": time.perf_counter() - read}
+    data = as_trained(data, model.schema.classes)
+    if not cv:
+        training = evaluation.evaluate_predictions(model, _quick_to_score(data, model), control)
+        return Fit(model, seconds, len(data), training)
+    scores = out_of_fold(model, data, settings, cv, control)
+    tally = evaluation.Tally(model.machine.rule, model.classes)
+    tally.add(scores, data.labels, model.probabilities(scores) if settings.probability else None)
+    training = evaluation.evaluate(model, [data], control)
+    return Fit(model, seconds, len(data), training, tally.figures())
 
 
 def _split(choices: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
@@ -169,15 +183,6 @@ def _announced(model: Model) -> Model:
     if model.schema.numeric or model.schema.sparse_width:
         notices.info(f"Scaling: {SCALES[model.encoder.scale]}.")
     return model
-
-
-def _as_trained(data: Dataset, model: Model) -> Dataset:
-    """The rows that took part in the fit, labelled by the model's classes."""
-    data = data.with_classes(model.schema.classes)
-    counted = np.ones(len(data), bool) if data.weights is None else data.weights > 0
-    if model.schema.classes and data.labels is not None:
-        counted &= data.labels >= 0
-    return data if counted.all() else data.take(np.flatnonzero(counted))
 
 
 def _quick_to_score(data: Dataset, model: Model) -> Dataset:

@@ -55,7 +55,8 @@ class Budget:
             if self.cluster:
                 from svmcli.training.cluster import connect
 
-                control = replace(control, cluster=stack.enter_context(connect(self.cluster)))
+                cluster = stack.enter_context(connect(self.cluster, control.threads))
+                control = replace(control, cluster=cluster)
             yield control
 
     def run(self, work: Callable[[Control], Result], doing: str = "Training") -> Result:

@@ -81,6 +81,7 @@ def _show(figures: dict[str, Any], showing: Output) -> None:
             for entry in classes[:limit]
         ],
         more=len(classes) - limit,
+        noun="class",
     )
     show_line()
     _show_confusion(figures["classes"], figures["confusion"], showing)

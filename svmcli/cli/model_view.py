@@ -9,6 +9,7 @@ from svmcli.data.names import counted
 from svmcli.features import Floats
 from svmcli.model import Model
 from svmcli.reports.margin import margin_names
+from svmcli.settings import Settings
 
 Summary = dict[str, Any]  # what reports.margin.describe gives
 
@@ -34,11 +35,14 @@ def show_functions(model: Model, summary: Summary, limit: int) -> None:
     """The equation and the weights that matter most, ranked by their scaled size."""
     weights, bias, names = summary["weights"], summary["bias"], summary["features"]
     functions, scaled = summary["functions"], summary["weights_scaled"]
+    body = "sum of c_i K(x_i, x)" if weights is None else "w.x"
+    if model.machine.rule.scheme == "ovo":
+        show_line(f"Each pair votes by the sign of its f(x) = {body} + bias")
+    elif len(functions) > 1:
+        show_line(f"The class with the largest f(x) = {body} + bias wins")
+    elif weights is None:
+        show_line(f"f(x) = {body} {_signed(bias[0])}, over the support vectors x_i")
     if weights is None:
-        if len(bias) == 1:
-            show_line(f"f(x) = sum of c_i K(x_i, x) over support vectors {_signed(bias[0])}")
-        else:
-            show_line(f"{len(bias)} functions f(x) = sum of c_i K(x_i, x) + bias")
         return
     top = np.argsort(-np.linalg.norm(scaled, axis=0), kind="stable")[:limit]
     columns = dict(zip(functions, np.column_stack([weights[:, top], bias]), strict=True))
@@ -64,13 +68,14 @@ def figures(model: Model, summary: Summary, rows: int | None = None) -> list[tup
     """Name and value of what every model can say about its fit."""
     lines = [("Settings", _settings(model))]
     widths, scaled = summary["margin_width"], summary["margin_width_scaled"]
-    if len(widths) == 1:
-        both = cell(widths[0]) != cell(scaled[0])
-        lines += [("Margin width", cell(widths[0]) + both * f" ({cell(scaled[0])} scaled)")]
-    elif len(widths):
-        narrowest = scaled.argmin()
-        pair = margin_names(model)[narrowest]
-        lines += [("Margin width", f"{cell(widths[narrowest])} for the closest classes, {pair}")]
+    if len(widths):
+        pair = scaled.argmin()
+        width = cell(widths[pair])
+        if width != cell(scaled[pair]):
+            width += f" ({cell(scaled[pair])} scaled)"
+        if len(widths) > 1:
+            width += f", narrowest: {margin_names(model)[pair]}"
+        lines += [("Margin width", width)]
     among = f" of {counted(rows, 'row')}" if rows else ""
     lines += [
         ("Support vectors", f"{summary['n_support']:,}{among}"),
@@ -143,7 +148,9 @@ def _gap(model: Model) -> str:
     certificate = model.machine.certificate
     if certificate.gap is None:
         return "unknown: this fit gives no bound"
-    verdict = "optimal" if certificate.converged else f"above --tol {model.settings.tol:g}"
+    verdict = f"{'within' if certificate.converged else 'above'} --tol {model.settings.tol:g}"
+    if certificate.converged and certificate.gap <= Settings.tol:
+        verdict = "optimal"
     return f"{certificate.gap:.2g} ({verdict})"
 
 

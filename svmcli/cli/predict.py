@@ -10,7 +10,7 @@ from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say_if_waiting
 from svmcli.cli.options import ModelPath, Showing, TrustedKernel, UnlabelledReading
 from svmcli.cli.output import Columns, Output, write_json_rows
-from svmcli.cli.tables import show_line, show_rest, show_wide_table
+from svmcli.cli.tables import percent, show_line, show_rest, show_wide_table
 from svmcli.errors import UsageError
 
 if TYPE_CHECKING:
@@ -112,7 +112,8 @@ def _show(chunks: Iterable[Columns], showing: Output, tally: bool) -> None:
         shown = size if trickle else max(0, min(size, limit - total))
         if shown:
             numbers = range(total + 1, total + shown + 1)
-            rows = list(zip(numbers, *(column[:shown] for column in columns.values()), strict=True))
+            cells = (_worded(name, column[:shown]) for name, column in columns.items())
+            rows = list(zip(numbers, *cells, strict=True))
             show_wide_table(["row", *columns], rows, continued=total > 0)
         total, hidden = total + size, hidden + size - shown
         if tally:
@@ -121,3 +122,7 @@ def _show(chunks: Iterable[Columns], showing: Output, tally: bool) -> None:
     if hidden and tally:
         commonest = [f"{name} {count:,}" for name, count in counts.most_common(CLASSES_SHOWN)]
         show_line(f"In all: {', '.join(commonest)}{', ...' * (len(counts) > CLASSES_SHOWN)}")
+
+
+def _worded(name: str, column: Any) -> Any:
+    return map(percent, column) if name.startswith("p_") and column.dtype == float else column

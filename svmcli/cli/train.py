@@ -96,10 +96,10 @@ def _on_training_rows(fit: "Fit") -> list[tuple[str, Any]]:
         return []
     rows = "training rows" if figures["rows"] == fit.rows else f"{figures['rows']:,} training rows"
     if "rmse" in figures:
-        return [("RMSE", f"{cell(figures['rmse'])} on {rows} (--cv 5 estimates new ones)")]
+        return [("RMSE", f"{cell(figures['rmse'])} on {rows} (for new rows, add --cv 5)")]
     if "outlier_share" in figures:
         return [("Outliers", f"{percent(figures['outlier_share'])} of {rows}")]
-    return [("Accuracy", f"{percent(figures['accuracy'])} on {rows} (--cv 5 estimates new ones)")]
+    return [("Accuracy", f"{percent(figures['accuracy'])} on {rows} (for new rows, add --cv 5)")]
 
 
 def _show_witness(error: NotSeparableError, showing: Output) -> None:

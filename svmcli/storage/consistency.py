@@ -38,6 +38,7 @@ def _feature_blocks(encoder: Encoder) -> tuple[int, int, int, int]:
     else:
         _require("columns", numbers == len(schema.numeric) and bool(schema.columns))
         _require("columns", len(set(schema.columns)) == len(schema.columns))
+        _require("columns", set(schema.columns) <= set(schema.header))
     _require("levels", len(schema.levels) == len(schema.categorical))
     _require("signs", len(schema.signs) in (0, len(schema.numeric)))
     _require("decimal mark", schema.decimal in (".", ","))
@@ -58,7 +59,7 @@ def _check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse
     rule, support, vectors = machine.rule, machine.support, machine.support.vectors
     functions, count, kept = rule.n_functions, len(support.rows), len(vectors)
     _floats("bias", machine.bias, functions)
-    _floats("costs", machine.costs, functions)
+    _floats("costs", machine.costs.astype(float), functions)
     joint = rule.scheme in ("weston-watkins", "crammer-singer")
     _floats("margins", machine.margin_norms, math.comb(functions, 2) if joint else functions)
 

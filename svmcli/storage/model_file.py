@@ -41,16 +41,16 @@ def save(model: Model, path: PathName) -> None:
     import joblib
 
     check_overwrite(path)
-    try:
-        check_model(model)
-    except ValueError as error:
-        raise SvmError(
-            f"The fit overflowed ({error}), so nothing was saved. Try --scale standard."
-        ) from error
     parts: list[bytes] = []
     plain = replace(model, machine=replace(model.machine, kernel_function=None))
     header = json.dumps({"format": FORMAT, "model": pack(plain, parts)})
     arrays = b"".join(parts)
+    try:
+        _model_of(json.loads(header), arrays)
+    except MALFORMED as error:
+        raise SvmError(
+            f"This model could not be loaded again ({error}), so it was not saved."
+        ) from error
     content = {
         "kind": KIND,
         "sha256": _checksum(header, arrays),
@@ -74,13 +74,10 @@ def load(path: PathName, kernel: str | None = None) -> Model:
         ) from error
     try:
         header, arrays = _open_envelope(content)
-        newer = header["format"] > FORMAT
-        if not newer:
-            model: Model = unpack(Model, header["model"], arrays)
-            check_model(model)
+        model = _model_of(header, arrays) if header["format"] <= FORMAT else None
     except (*MALFORMED, pickle.UnpicklingError) as error:
         raise SvmError(f"{path} is damaged. Copy it again, or train again.") from error
-    if newer:
+    if model is None:
         raise SvmError(f"{path} was written by a newer version of svm. Upgrade, or train again.")
     return model if kernel is None else _with_kernel(model, kernel)
 
@@ -102,6 +99,12 @@ def _open_envelope(content: bytes) -> tuple[Any, bytes]:
     if not isinstance(header, str) or envelope["sha256"] != _checksum(header, arrays):
         raise ValueError("wrong checksum")
     return json.loads(header), arrays
+
+
+def _model_of(header: Any, arrays: bytes) -> Model:
+    model: Model = unpack(Model, header["model"], arrays)
+    check_model(model)
+    return model
 
 
 def _checksum(header: str, arrays: bytes) -> str:
