@@ -58,6 +58,10 @@ def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
 
 
+def _has_truths(text: str) -> bool:
+    return "true" in (lower := text.lower()) or "false" in lower
+
+
 class TextBlock:
     def __init__(self, text: str, source: Lines, layout: Layout) -> None:
         self._text, self._layout, self._source = text, layout, source
@@ -133,9 +137,10 @@ class TextBlock:
         for position, column in enumerate(numeric):
             if column in plain:
                 numbers[:, position] = frame[column].to_numpy()
-        # It also reads a column of True and False as numbers. One row is enough to show that.
-        first = self._text.partition("\n")[0].lower().split(layout.delimiter)
-        if any(first[column].strip() in ("true", "false") for column in plain):
+        # It also reads a column of nothing but True, False and gaps as numbers.
+        if any(not (frame[column].to_numpy() > 1).any() for column in plain) and _has_truths(
+            self._text
+        ):
             return None
         coded = {column: pd.factorize(frame[column].to_numpy()) for column in textual}
         return numbers, {j: Words(values.tolist(), codes) for j, (codes, values) in coded.items()}

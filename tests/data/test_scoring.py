@@ -125,4 +125,4 @@ def test_pandas_changes_no_code_and_reads_no_word_as_a_number(read, schema, smal
     small_blocks(libraries=True)
     data = read.score("id,a,zip,b\n" + "007,1,01,2\n" * 100, schema, id=("id",))
     assert set(data.ids["id"]) == {"007"}
-    assert "'True' is not a number" in read.error("a,zip,b\nTrue,01,2\n", schema)
+    assert "'True' is not a number" in read.error("a,zip,b\n,01,2\nTrue,01,2\n", schema)
