@@ -1,7 +1,7 @@
 """Scores candidates on one fold, and judges which of them can no longer win."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -152,6 +152,10 @@ class Heat:
         return Marks((whole,), tuple(count * whole - (count - 1) * rest for rest in rests))
 
 
+def best_of(contenders: Iterable[Marks]) -> Marks:
+    return max(contenders, key=lambda marks: marks.mean, default=Marks())
+
+
 def has_path(choice: Choice) -> bool:
     """Whether the candidate can start from the solution at a smaller C."""
     return choice.get("C", math.inf) < math.inf
@@ -166,5 +170,4 @@ def _hopeless(path: Sequence[Choice], steps: list[tuple[Marks, float]], leader: 
     if penalty >= last_penalty * rise**UNDERFIT_GROWTH:
         return False
     hope = max(0.0, marks.mean - earlier.mean) / 2 * (len(path) - len(steps))
-    best = max([leader, *(marks for marks, _ in steps)], key=lambda marks: marks.mean)
-    return marks.beaten_by(best, hope)
+    return marks.beaten_by(best_of([leader, *(marks for marks, _ in steps)]), hope)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from svmcli.control import Control
+from svmcli.control import Control, Progress
 from svmcli.data.dataset import Dataset
 from svmcli.errors import SvmError, notices
 from svmcli.model import Model
@@ -17,10 +17,10 @@ from svmcli.training.examples import resolve
 from svmcli.training.fit import fit_model, prepare
 from svmcli.training.folds import Fold, as_trained, quietly
 from svmcli.training.grid import Choice, Values, list_candidates
-from svmcli.training.racing import Heat, Marks, Metric, Outcome, has_path
+from svmcli.training.racing import Heat, Marks, Metric, Outcome, best_of, has_path
 from svmcli.training.splits import assign_folds
 
-SCOUTS = 2  # paths that run first, to give the others a leader to be measured against
+SCOUTS = 2  # the most promising paths, which run first and from the usual C up
 LEAST_REFIT_SECONDS = 20
 
 
@@ -71,11 +71,11 @@ def tune(
     rows = as_trained(data, examples.classes)
     defaults = resolve(Settings(settings.task, "rbf", loss=settings.loss), examples)
     usual = {"gamma": float(defaults.gamma), "C": defaults.C or 1.0}
-    race = _Race(list_candidates(settings, values, usual["gamma"], usual["C"]), usual, control)
+    race = _Race(list_candidates(settings, values, usual["gamma"], usual["C"]), usual, k, control)
     folds = assign_folds(rows, k, settings.seed)
     with quietly():
         for number in range(k):
-            if not race.run_fold(Heat.of(Fold.of(rows, folds == number, settings), metric), k):
+            if not race.run_fold(Heat.of(Fold.of(rows, folds == number, settings), metric)):
                 break
     candidates = race.ranking(metric)
     _state_doubts(candidates, race.refusals, metric, k)
@@ -91,24 +91,19 @@ def tune(
 class _Race:
     """Candidates are known by their positions in `choices`."""
 
-    def __init__(self, choices: list[Choice], usual: dict[str, float], control: Control) -> None:
-        self.choices, self.usual, self.control = choices, usual, control
+    def __init__(
+        self, choices: list[Choice], usual: dict[str, float], k: int, control: Control
+    ) -> None:
+        self.choices, self.usual, self.k, self.control = choices, usual, k, control
         self.marks = [Marks() for _ in choices]
         self.running = list(range(len(choices)))
         self.refusals: list[SvmError] = []
-        self.folds_done = 0
+        self.folds_done = self.fits_left = 0
 
-    def run_fold(self, heat: Heat, k: int) -> bool:
+    def run_fold(self, heat: Heat) -> bool:
         """Score those still running and drop the beaten. False once time is up."""
-        paths = self._paths()
-        self.control.report(done=self.folds_done, total=k)
-        if self.folds_done:
-            outcomes = self._run(heat, paths, None)
-        else:
-            outcomes = self._run(heat, paths[:SCOUTS], Marks())
-            scouted = [marks for marks in outcomes.values() if isinstance(marks, Marks)]
-            leader = max(scouted, key=lambda marks: marks.mean, default=Marks())
-            outcomes |= self._run(heat, paths[SCOUTS:], leader)
+        self.fits_left = len(self.running) * (self.k - self.folds_done)
+        outcomes = self._run(heat, self._paths(), None) if self.folds_done else self._scout(heat)
         if self.control.expired and self.folds_done:
             return False  # half a fold would compare candidates on different rows
         self.folds_done += 1
@@ -121,7 +116,7 @@ class _Race:
                 self.refusals.append(outcome)
         if not self.running and self.refusals:
             raise self.refusals[0]
-        leader = max((self.marks[i] for i in self.running), key=lambda m: m.mean, default=Marks())
+        leader = best_of(self.marks[position] for position in self.running)
         self.running = [i for i in self.running if not self.marks[i].beaten_by(leader)]
         return not self.control.expired
 
@@ -144,6 +139,20 @@ class _Race:
             ranked.append(Candidate(self.choices[position], score, folds, behind))
         return ranked
 
+    def _scout(self, heat: Heat) -> dict[int, Outcome]:
+        """The first fold. A good leader comes early, for a time limit and to cut paths short."""
+        paths, usual = self._paths(), self.usual["C"]
+        scouts = [
+            [position for position in path if self.choices[position].get("C", usual) >= usual]
+            for path in paths[:SCOUTS]
+        ]
+        outcomes = self._run(heat, scouts, Marks())
+        leader = best_of(marks for marks in outcomes.values() if isinstance(marks, Marks))
+        starts = [
+            path[: len(path) - len(scout)] for path, scout in zip(paths, scouts, strict=False)
+        ]
+        return outcomes | self._run(heat, paths[SCOUTS:] + starts, leader)
+
     def _paths(self) -> list[list[int]]:
         """Running candidates that differ only in C, the most promising first."""
         paths = defaultdict(list)
@@ -160,9 +169,15 @@ class _Race:
         return away + {"rbf": 0, "linear": 3}.get(choice["kernel"], 4)
 
     def _run(self, heat: Heat, paths: list[list[int]], leader: Marks | None) -> dict[int, Outcome]:
-        silent = replace(self.control, on_progress=None)  # progress counts folds, not paths
+        def report(progress: Progress) -> None:
+            self.fits_left -= len(paths[progress.done - 1])
+            total = len(self.choices) * self.k
+            self.control.report(done=total - self.fits_left, total=total)
+
+        paths = [path for path in paths if path]
         items = [[self.choices[position] for position in path] for path in paths]
-        results = silent.jobs(partial(heat.run, leader=leader), items)
+        control = replace(self.control, on_progress=report if len(paths) > 1 else None)
+        results = control.jobs(partial(heat.run, leader=leader), items)
         return {
             position: outcome
             for path, outcomes in zip(paths, results, strict=True)

@@ -17,7 +17,7 @@ from svmcli.data.reader import read_training
 from svmcli.errors import UsageError
 from svmcli.settings import ReadOptions, Settings
 from svmcli.training.grid import list_candidates
-from svmcli.training.racing import Marks
+from svmcli.training.racing import Heat, Marks
 from svmcli.training.splits import assign_folds
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
@@ -107,20 +107,39 @@ def test_a_candidate_that_cannot_be_fitted_is_reported_and_the_rest_go_on(caplog
     assert "1 of the candidates failed" in caplog.text
 
 
-def test_when_time_runs_out_the_best_so_far_is_refitted(monkeypatch, caplog):
-    now = [time.time()]
+def tune_until(marks_allowed, monkeypatch, values):
+    """On a clock that moves only when a candidate is scored."""
+    now, score = [time.time()], Heat._marks
+
+    def ticking(*arguments):
+        now[0] += 1
+        return score(*arguments)
+
     monkeypatch.setattr(time, "time", lambda: now[0])
+    monkeypatch.setattr(Heat, "_marks", ticking)
+    control = Control(deadline=now[0] + marks_allowed - 0.5, threads=1)
+    return svmcli.tune(CANCER, values=values, control=control)
 
-    def pass_time(progress):
-        if progress.total == 5 and progress.done == 2:
-            now[0] += 100
 
-    control = Control(deadline=now[0] + 50, on_progress=pass_time)
-    tuning = svmcli.tune(CANCER, values=SMALL, control=control)
-    assert max(entry.folds for entry in tuning.candidates) == 2
-    assert tuning.score > 0.93
+def test_when_time_runs_out_the_best_so_far_is_refitted(monkeypatch, caplog):
+    tuning = tune_until(5, monkeypatch, {"kernel": ["rbf"], "C": [1, 2], "gamma": [0.03]})
+    assert [entry.folds for entry in tuning.candidates] == [2, 2]
     assert tuning.model.machine.certificate.converged
     assert "after 2 of 5 folds" in caplog.text
+
+
+def test_the_first_candidate_tried_is_a_good_one(monkeypatch):
+    tuning = tune_until(1, monkeypatch, {})
+    assert sum(entry.folds for entry in tuning.candidates) == 1
+    assert tuning.score > 0.93
+
+
+def test_progress_only_moves_forward():
+    seen = []
+    svmcli.tune(WINE, values=SMALL, control=Control(on_progress=seen.append))
+    done = [progress.done for progress in seen if progress.total == 9 * 5]
+    assert done == sorted(done)
+    assert done[0] < 9 < done[-1] <= 9 * 5
 
 
 def test_with_no_time_at_all_the_model_has_the_usual_values(caplog):
