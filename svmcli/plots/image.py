@@ -34,6 +34,7 @@ STYLE: Any = {
     "svg.hashsalt": "svm",  # the same picture gives the same bytes
     "font.size": 9,
 }
+BEHIND_TEXT = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
 LEGEND_ROWS = 22
 
 
@@ -65,7 +66,7 @@ def _figure(picture: Picture) -> Figure:
         axes.plot(*line.xy.T, **STROKES[line.stroke])
     _draw_dots(axes, picture)
     for note in picture.notes:
-        axes.text(note.x, note.y, note.text, ha="center", va="center")
+        axes.text(note.x, note.y, note.text, ha="center", va="center", bbox=BEHIND_TEXT)
     if picture.point:
         axes.plot(picture.point.x, picture.point.y, zorder=4, **POINT)
     handles, names = zip(*_legend(picture), strict=True)

@@ -60,12 +60,13 @@ def _plain(value: Any) -> Any:
 def _probe(scene: Scene) -> dict[str, Any]:
     """What the page needs to score a point, and where that point starts."""
     model, schema = scene.model, scene.model.schema
-    start = scene.anchor
+    start, portable = scene.anchor, Portable.of(model)
+    nonzero = [(np.flatnonzero(column), column[column != 0]) for column in portable.matrix.T]
     ranges = [
         Axis.around("", column) for column in np.vstack([scene.rows.numbers, start.numbers]).T
     ]
     return {
-        "model": Portable.of(model),
+        "model": _plain(portable) | {"matrix": nonzero},
         "kernel": model.machine.kernel,
         "rule": model.machine.rule,
         "functions": model.function_names,
@@ -96,6 +97,7 @@ def _worst_rows(scene: Scene, data: Dataset, with_values: bool) -> dict[str, Any
     """Columns of `svm loss`, over all the data and not only the rows drawn."""
     model = scene.model
     worst = LossReport(Objective.of(model), model.score_chunks([data], scene.control)).worst(LISTED)
+    worst["loss"] = worst["loss"].round(12)  # a row on the margin shows 0, not 2e-16
     header = ["row", "label", "predicted", "margin", "loss"]
     table = {"header": header, "rows": list(zip(*(worst[name] for name in header), strict=True))}
     if not with_values:

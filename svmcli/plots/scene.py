@@ -120,11 +120,12 @@ class Scene:
         model, scores, labels = self.model, self.point.scores, self.point.labels
         if not model.classes:
             text = f"predicted {labels[0]:.6g}"
-        elif scores.shape[1] == 1:
-            text = f"class {shortened(model.classes[labels[0]])}, score {scores[0, 0]:.4g}"
         else:
             lead = model.machine.rule.margins(scores, labels)[0]
-            text = f"class {shortened(model.classes[labels[0]])}, score {lead:.4g} over its closest rival"
+            score = (
+                f"{lead:.4g} over its closest rival" if scores.size > 1 else f"{scores[0, 0]:.4g}"
+            )
+            text = f"class {shortened(model.classes[labels[0]])}, score {score}"
         x, y = self.place(placing, self.point)[0]
         return Note(x, y, text)
 

@@ -18,6 +18,7 @@ STROKES = {
 }
 POINT = "X"
 WIDEST, TALLEST, LOWEST = 120, 36, 12
+CROWD = 500  # more dots would bury the boundary, so it goes on top
 FRAME_ROWS = 5  # the title, two borders, the ticks and the label
 
 
@@ -29,16 +30,10 @@ def render(picture: Picture, columns: int, rows: int, *, colour: bool) -> str:
     figure = _empty_figure(picture, width, height)
     for line in picture.lines:
         _draw_line(figure, line)
-    dots = picture.dots
-    if len(dots.xy):
-        markers = [
-            [plotext.marker(glyph, _pixel(group.colour)) for glyph in GLYPHS[group.shape]]
-            for group in picture.groups
-        ]
-        chosen = [
-            markers[group][ring] for group, ring in np.column_stack([dots.group, dots.ringed])
-        ]
-        figure.draw(figure.signal(*dots.xy.T.tolist(), marker=chosen))
+    _draw_dots(figure, picture)
+    for line in picture.lines:
+        if line.stroke == "solid" and len(picture.dots.xy) > CROWD:
+            _draw_line(figure, line)
     for note in picture.notes:
         text = plotext.colorize(note.text, _pixel())
         figure.draw(figure.text(note.x, note.y, text, alignment="center"))
@@ -53,10 +48,10 @@ def _empty_figure(picture: Picture, width: int, height: int) -> Any:
     figure = plotext.figure
     figure.clear()
     plotext.terminal.limit(False, False)
-    figure.theme("colorless")
+    figure.axes(picture.framed)
+    figure.theme("colorless")  # after the axes, which would paint themselves white
     figure.plot_size(width, height)
     figure.title(picture.title)
-    figure.axes(picture.framed, pixel=_pixel())
     _set_axis(figure, "x", picture.x)
     _set_axis(figure, "y", picture.y)
     if picture.framed:
@@ -74,9 +69,22 @@ def _set_axis(figure: Any, name: str, axis: Axis) -> None:
 
 def _draw_line(figure: Any, line: Line) -> None:
     symbol, _, colour = STROKES[line.stroke]
+    joined = line.stroke != "faint"  # at this resolution, a whole wire frame hides the rows
     for run in _runs(line.xy):
-        signal = figure.signal(*run.T.tolist(), marker=plotext.marker(symbol, _pixel(colour)))
-        figure.draw(signal.lines())
+        points = run if joined else run[::3]
+        signal = figure.signal(*points.T.tolist(), marker=plotext.marker(symbol, _pixel(colour)))
+        figure.draw(signal.lines(joined))
+
+
+def _draw_dots(figure: Any, picture: Picture) -> None:
+    dots = picture.dots
+    markers = [
+        [plotext.marker(glyph, _pixel(group.colour)) for glyph in GLYPHS[group.shape]]
+        for group in picture.groups
+    ]
+    chosen = [markers[group][ring] for group, ring in np.column_stack([dots.group, dots.ringed])]
+    if chosen:
+        figure.draw(figure.signal(*dots.xy.T.tolist(), marker=chosen))
 
 
 def _runs(xy: Floats) -> list[Floats]:

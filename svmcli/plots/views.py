@@ -1,20 +1,17 @@
 """The flat views of a model, and the choice among them."""
 
-import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from contourpy import contour_generator
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.features import Floats
 from svmcli.model import Model
-from svmcli.plots.picture import Area, Axis, Line, Picture, Placing, shortened, strokes
+from svmcli.plots.picture import COLOURS, Axis, Line, Picture, Placing, shortened, strokes
+from svmcli.plots.regions import Regions
 from svmcli.plots.scene import Scene
 
-FINEST_GRID = 200
-COARSEST_GRID = 50
+CURVE_POINTS = 200
 LANE_BINS = 60
 LANE_HEIGHT = 0.7
 MOST_HELD_NAMED = 8
@@ -30,7 +27,7 @@ def best_view(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
         columns = tuple(range(wanted))
     else:
         return _predicted_against_actual(scene) if regress else _score_lanes(scene)
-    return _curve(scene, *columns) if regress else plane(scene, *columns)
+    return _curve(scene, *columns) if regress else _plane(scene, *columns)
 
 
 def objective_by_epoch(model: Model) -> Picture:
@@ -48,41 +45,25 @@ def objective_by_epoch(model: Model) -> Picture:
     )
 
 
-def plane(scene: Scene, first: int, second: int) -> Picture:
-    placing, rule = Placing.of(first, second), scene.model.machine.rule
+def _plane(scene: Scene, first: int, second: int) -> Picture:
+    placing = Placing.of(first, second)
     across, up = scene.extent(placing)
     x, y = scene.axis(first, across), scene.axis(second, up)
-    side = _grid_side(scene.model)
-    xs, ys = np.meshgrid(x.steps(side), y.steps(side))
-    scores = scene.scores_at(placing.columns, np.column_stack([xs.ravel(), ys.ravel()]))
-    predicted = rule.predict(scores)
-    boundaries: list[Any] = []
-    margins: list[Any] = []
-    areas = []
-    for label, group in enumerate(scene.groups):
-        labels = np.full(len(scores), label)
-        # The sign is the prediction's, because tied one-vs-one votes have no positive margin.
-        lead = np.abs(rule.margins(scores, labels)) * np.where(predicted == label, 1, -1)
-        region = contour_generator(xs, ys, lead.reshape(xs.shape), line_type="Separate")
-        boundaries += region.lines(0) if label else []  # class 0 borders only on the others
-        areas.append(Area(group.colour, _outlines(*region.filled(0, np.inf))))
-        if rule.scheme != "one-class":
-            shortfall = rule.shortfalls(scores, labels).max(axis=1).reshape(xs.shape)
-            margins += contour_generator(xs, ys, shortfall, line_type="Separate").lines(0)
+    regions = Regions(scene, placing.columns, x, y)
     lines = (
-        Line("boundary", "solid", strokes(boundaries)),
-        Line("margin", "dashed", strokes(margins)),
+        Line("boundary", "solid", regions.boundaries()),
+        Line("margin", "dashed", regions.margins()),
     )
-    if rule.scheme == "one-class":
+    if scene.model.settings.task == "one-class":
         title, caption = "Boundary", "Rows beyond the boundary are outliers."
     else:
         title = "Boundary and margin"
         caption = "A row has no loss once it is past the margin on its own class's side."
-    if not boundaries:
-        caption += f" The whole view is predicted as {scene.groups[predicted[0]].name}."
     title, about_slice = _sliced(scene, placing, title)
     picture = _picture(scene, placing, title, x, y, lines, about_slice, caption)
-    return replace(picture, areas=tuple(areas))
+    # Regions need names where neither their tint nor their rows tell them apart.
+    named = about_slice or len(scene.groups) > len(COLOURS) or not len(lines[0].xy)
+    return replace(picture, areas=regions.areas(), notes=regions.names() if named else ())
 
 
 def _score_lanes(scene: Scene) -> Picture:
@@ -115,7 +96,7 @@ def _curve(scene: Scene, column: int) -> Picture:
     placing = Placing.of(column, "label")
     across, up = scene.extent(placing)
     x = scene.axis(column, across)
-    steps = x.steps(FINEST_GRID)[:, None]
+    steps = x.steps(CURVE_POINTS)[:, None]
     lines = _tube(scene, np.hstack([steps, scene.scores_at(placing.columns, steps)]))
     y = Axis.around(_target(scene), up, lines[0].xy[:, 1])
     title, about_slice = _sliced(scene, placing, "Prediction and tube")
@@ -126,7 +107,7 @@ def _predicted_against_actual(scene: Scene) -> Picture:
     placing = Placing.of("score", "label")
     extent = scene.extent(placing)
     x, y = (Axis.around(f"{kind} {_target(scene)}", extent) for kind in ("predicted", "actual"))
-    lines = _tube(scene, np.column_stack([x.steps(FINEST_GRID)] * 2))
+    lines = _tube(scene, np.column_stack([x.steps(CURVE_POINTS)] * 2))
     about = "Each dot is a row, predicted from all columns; on the line it is exactly right."
     title = "Actual against predicted"
     return _picture(scene, placing, title, x, y, lines, about, _about_tube(scene))
@@ -204,19 +185,6 @@ def _about_tube(scene: Scene) -> str:
 
 def _target(scene: Scene) -> str:
     return shortened(scene.model.schema.target or "target")
-
-
-def _grid_side(model: Model) -> int:
-    """As fine as about a second of scoring and 100 MB allow."""
-    machine = model.machine
-    vectors = 0 if machine.weights is not None else len(machine.support.rows)
-    cells = min(3e8 / (vectors + 1), 4e6 / max(len(machine.bias), machine.support.vectors.width))
-    return int(np.clip(math.sqrt(cells), COARSEST_GRID, FINEST_GRID))
-
-
-def _outlines(polygons: list[Floats], offsets: list[Floats]) -> list[Floats]:
-    pairs = zip(polygons, offsets, strict=True)
-    return [outline for points, starts in pairs for outline in np.split(points, starts[1:-1])]
 
 
 def _ranks_among_equals(values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """`svm plot` in the terminal and as an image."""
 
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -7,6 +8,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.image import imread
+
+import svmcli
+from svmcli.plots import terminal
+from svmcli.plots.scene import Scene
+from svmcli.plots.views import best_view
 
 HOSTILE = 'a$\\frac$,"v\x1b[31m",label\n0,0,<script>\n0,1,<script>\n2,0,_$x^$\x07\n2,1,_$x^$\x07\n'
 
@@ -58,6 +64,13 @@ def test_models_without_two_numeric_axes_show_their_scores(svm, table, options):
     text = svm("plot", "model.joblib", "data.csv").stdout
     assert "Scores of each class" in text and "support vector" in text
     assert "--columns" in svm("plot", "model.joblib", "data.csv", "--columns", "a,b", code=2).stderr
+
+
+def test_colour_leaves_the_terminals_own_background_and_ink(svm):
+    model = svmcli.train(svm.worked("ring"), kernel="rbf").model
+    picture = best_view(Scene.of(model, None, None, svmcli.Control()))
+    codes = re.findall(r"\x1b\[([\d;]*)m", terminal.render(picture, 80, 24, colour=True))
+    assert set(codes) - {"0", "39"} == {"38;2;0;114;178", "38;2;230;159;0"}
 
 
 def test_a_png_holds_both_classes_colours(svm):

@@ -84,10 +84,15 @@ def test_a_slice_passes_through_the_point_and_says_so(svm):
     picture = best_view(scene, ("bill_depth_mm", "BILL_LENGTH_MM"))
     assert (picture.point.x, picture.point.y) == pytest.approx((18, 45))
     assert "body_mass_g = 3700" in picture.caption and "island = Dream" in picture.caption
+    held = {"island": "Dream", "flipper_length_mm": 195, "body_mass_g": 3700, "sex": "male"}
+    named = pd.DataFrame(
+        {"bill_depth_mm": note.x, "bill_length_mm": note.y} for note in picture.notes
+    )
+    predicted = model.predict(named.assign(year=2008, **held))
+    assert [note.text for note in picture.notes] == [f"[{name}]" for name in predicted] != []
     on_boundary = pd.DataFrame(
         points_of(picture, "boundary"), columns=[picture.x.label, picture.y.label]
     )
-    held = {"island": "Dream", "flipper_length_mm": 195, "body_mass_g": 3700, "sex": "male"}
     ranked = np.sort(model.decision_function(on_boundary.assign(year=2008, **held)))
     assert (ranked[:, -1] - ranked[:, -2]).max() < 0.02
 

@@ -105,7 +105,9 @@ def test_a_table_of_categories_alone_and_its_spellings_of_a_gap(svm):
 def test_a_sparse_file_has_an_input_for_each_numbered_column(svm):
     svm("train", svm.file("+1 1:50\n-1 2:30\n+1 1:20 5:1\n-1 4:70\n", "data.svm"))
     expected = svm.json("predict", "model.joblib", svm.file("+1 1:9 4:3\n", "new.svm"), "--scores")
-    outputs = run_exported(svm, pd.DataFrame([[9, 0, 0, 3, 0]], columns="x1 x2 x3 x4 x5".split()))
+    outputs = run_exported(
+        svm, pd.DataFrame([[9, 0, 0, 3, 0]], columns=["x1", "x2", "x3", "x4", "x5"])
+    )
     assert outputs["scores"][0, 0] == pytest.approx(expected[0]["score"], abs=1e-12)
 
 

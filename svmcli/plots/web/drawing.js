@@ -50,7 +50,9 @@ function drawPicture(canvas, picture) {
   for (const { stroke, xy } of picture.lines) {
     inside.append(svg("path", { d: trace(xy), class: `${stroke} of-slice` }));
   }
-  for (const note of picture.notes) canvas.append(text(note.text, across(note.x), up(note.y)));
+  for (const note of picture.notes) {
+    canvas.append(text(note.text, across(note.x), up(note.y), { class: "note of-slice" }));
+  }
 
   if (x.ticks.length) canvas.append(svg("rect", { ...box, class: "frame" }));
   for (const [place, words] of x.ticks) {

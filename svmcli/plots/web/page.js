@@ -30,8 +30,9 @@ function showWorst(section, worst) {
   if (!worst) return section.append(aside("To list them, name a file: svm plot MODEL DATA"));
   const rows = worst.rows.map(([row, ...others], at) => {
     const button = html("button", { title: "Move the point to this row" }, String(row));
+    const { numbers, codes, labels } = worst;
     button.onclick = () =>
-      move({ numbers: [...worst.numbers[at]], codes: [...worst.codes[at]], label: worst.labels[at] });
+      move(structuredClone({ numbers: numbers[at], codes: codes[at], label: labels[at] }));
     return [probe ? button : String(row), ...others];
   });
   section.append(table(worst.header, rows));
@@ -81,11 +82,12 @@ function move(changes, typing) {
   const shown = axes.map((at) => point.numbers[at]);
   const quantities = [...shown, scores[0], marginOf(rule, scores, point.label), point.label, 1];
   markPoint(...picture.placing.matrix.map((row) => dot(row, quantities)));
+  const how = canvas.onpointerdown ? "by dragging in the picture, or " : "";
   const left = axes.length > 0 && hasLeftSlice();
   canvas.classList.toggle("off-slice", left);
   find("#hint").textContent = left
     ? "The point has left the slice that is drawn, so the faded lines do not apply to it."
-    : `Move the point ${canvas.onpointerdown ? "by dragging in the picture, or " : ""}with the sliders.`;
+    : `Move the point ${how}with the sliders.`;
 }
 
 function hasLeftSlice() {
@@ -99,7 +101,7 @@ function showAnswer(scores, predicted) {
   if (!scores.every(Number.isFinite)) {
     return find("#answer").replaceChildren("These values are so large that the score overflows.");
   }
-  const loss = classes.length ? "hinge loss" : "loss";
+  const loss = `${probe.rule.squared ? "squared " : ""}${classes.length ? "hinge " : ""}loss`;
   const entry = (name, kind, value, text = rounded(value)) => [
     html("dt", {}, name),
     html("dd", { class: kind, title: value }, text),
@@ -107,7 +109,7 @@ function showAnswer(scores, predicted) {
   const names = probe.functions.map((name) => (scores.length > 1 ? `score ${name}` : name));
   find("#answer").replaceChildren(
     ...entry("prediction", "prediction", classes[predicted] ?? predicted, labelText(predicted)),
-    ...entry(probe.rule.squared ? `squared ${loss}` : loss, "loss", lossOf(probe.rule, scores, point.label)),
+    ...entry(loss, "loss", lossOf(probe.rule, scores, point.label)),
     ...(classes.length ? scores : []).flatMap((score, at) => entry(names[at], "score", score)),
   );
 }

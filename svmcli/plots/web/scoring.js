@@ -10,7 +10,10 @@ function scoresOf({ model, kernel, levels }, { numbers, codes }) {
     ...levels.flatMap((names, column) => names.map((_, code) => Number(code === codes[column]))),
   ];
   const terms = model.vectors?.map((vector) => kernelValue(kernel, features, vector)) ?? features;
-  return model.bias.map((bias, f) => bias + sum(terms.map((t, at) => t * model.matrix[at][f])));
+  // Each column of the matrix comes as the places and the values of what is not 0.
+  return model.matrix.map(
+    ([places, values], f) => model.bias[f] + dot(values, places.map((at) => terms[at])),
+  );
 }
 
 function kernelValue({ name, gamma, degree, coef0 }, left, right) {
