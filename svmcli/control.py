@@ -12,10 +12,11 @@ from functools import cache, lru_cache
 from threading import Event
 from typing import Any, TypeVar
 
-from svmcli.errors import SvmError
+from svmcli.errors import TooLargeError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+SURELY_THERE = 2**27  # bytes, for which nobody need ask the system
 
 
 def available_cores() -> int:
@@ -70,9 +71,12 @@ class Control:
         if self.on_progress:
             self.on_progress(Progress(gap, done, total))
 
+    def has_memory(self, needed: float) -> bool:
+        return (self.memory is None and needed < SURELY_THERE) or needed <= self.bytes_allowed
+
     def require_memory(self, needed: float, job: str, remedy: str) -> None:
-        if needed > (self.memory or 2**28) and needed > self.bytes_allowed:
-            raise SvmError(
+        if not self.has_memory(needed):
+            raise TooLargeError(
                 f"{job} needs about {needed / 1e6:,.0f} MB of memory, "
                 f"but {self.bytes_allowed / 1e6:,.0f} MB is allowed. {remedy}"
             )
@@ -140,7 +144,7 @@ class Control:
 def bands(count: int, height: int, threads: int) -> list[slice]:
     """Equal slices of at most `height`, as many as keeps every thread equally busy."""
     pieces = math.ceil(count / height / threads) * threads
-    size = math.ceil(count / pieces)
+    size = math.ceil(count / pieces) if count else 1
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

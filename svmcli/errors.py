@@ -19,6 +19,10 @@ class UsageError(SvmError):
     exit_code = 2
 
 
+class TooLargeError(SvmError):
+    """A job that would not fit in the memory allowed."""
+
+
 @dataclass(frozen=True)
 class Witness:
     """One of the rows whose weighted class means coincide."""

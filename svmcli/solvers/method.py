@@ -11,6 +11,7 @@ from svmcli.control import Control
 from svmcli.features import Features, Floats
 from svmcli.kernels import Kernel
 from svmcli.solvers import interior_point, screening
+from svmcli.solvers.blocks import BLOCK_TERMS, BlocksInMemory
 from svmcli.solvers.factor import gram_factor
 from svmcli.solvers.linear_problem import LinearProblem
 from svmcli.solvers.solution import EXACT, Solution, certify
@@ -20,8 +21,7 @@ SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 FEW_WEIGHTS = 1500  # for which Newton systems are cheap, whatever the rows are like
 MOST_WEIGHTS = 12_000  # for which they are still worth it, on dense rows
-FEW_TERMS = 4000
-BLOCK_TERMS = 2**16
+SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
 
 
 class Solver:
@@ -93,22 +93,18 @@ class Solver:
 
 
 def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
-    terms, size = problem.terms, problem.penalised.size
     # BLAS threads pay on large matrices; on small ones our own threads share out the rows.
-    wide = size > 600 or problem.features.dense.shape[1] > 150
-    with control.blas_threads(control.threads if wide else 1):
-        room = max(FEW_TERMS, 6 * size)
-        if len(terms) <= 2 * room:
-            v, alpha = interior_point.solve(problem, control)
-        else:
+    wide = problem.penalised.size > 600 or problem.features.dense.shape[1] > 150
+    solution, count = None, len(problem.terms)
+    with control.blas_threads(control.threads if wide and count > 1500 else 1):
+        if count > 2 * screening.few_terms(problem):
             parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
-
-            def blocks(work: Any) -> list[Any]:
-                return control.share(lambda item: work(*item), enumerate(parts))
-
-            answer = screening.solve(blocks, parts[0], room, tol, control)
-            v, alpha = answer.v, np.concatenate(blocks(answer.alpha))
-        solution = problem.certify(v, alpha)
+            blocks = BlocksInMemory(parts, control)
+            answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS)
+            solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
+        if solution is None or (solution.gap > tol and not control.expired):
+            whole = problem.certify(*interior_point.solve(problem, control))
+            solution = whole if solution is None or whole.primal < solution.primal else solution
     return replace(solution, finished=solution.gap <= tol)
 
 

@@ -52,7 +52,12 @@ def certify(
     else:
         products = weights @ weights.T
         square, dual_square = products.trace(), np.vdot(alpha_weights, alpha_weights)
-    dual = terms.gain(alpha) - dual_square / 2 - (terms.flow(alpha) + terms.pull) @ bias
+    gain = terms.gain(alpha) - (terms.flow(alpha) + terms.pull) @ bias
+    # Far from the optimum, a fraction of the alphas gives a better bound than all of them.
+    share = (
+        1.0 if terms.pull.any() or gain >= dual_square else max(gain, 0) / max(dual_square, 1e-300)
+    )
+    dual = share * gain - share**2 * dual_square / 2
     values = terms.values(scores, bias)
 
     def objective(stretch: float) -> float:

@@ -48,7 +48,14 @@ class Piece:
     history: tuple[float, ...] = ()
 
 
-def split(examples: Examples, rule: Rule, class_weights: Floats) -> list[Part]:
+def count(rule: Rule) -> int:
+    return rule.n_functions if rule.scheme in ("ovo", "ovr") else 1
+
+
+def split(
+    examples: Examples, rule: Rule, class_weights: Floats, only: int | None = None
+) -> list[Part]:
+    chosen = slice(None) if only is None else slice(only, only + 1)
     everyone, features, weights = np.arange(len(examples)), examples.features, examples.row_weights
     labels = np.ones(len(examples), np.intp) if rule.scheme == "one-class" else examples.labels
     assert labels is not None
@@ -58,11 +65,12 @@ def split(examples: Examples, rule: Rule, class_weights: Floats) -> list[Part]:
         return [Part(features, everyone, labels, weights, rule)]
     binary = Rule("binary", squared=rule.squared)
     if rule.scheme == "ovr":
-        sides = [(everyone, positive) for positive in range(rule.n_classes)]
+        sides = [(everyone, positive) for positive in range(rule.n_classes)[chosen]]
     else:
         members = [np.flatnonzero(labels == position) for position in range(rule.n_classes)]
         sides = [
-            (np.sort(np.append(members[i], members[j]), kind="stable"), j) for i, j in rule.pairs
+            (np.sort(np.append(members[i], members[j]), kind="stable"), j)
+            for i, j in rule.pairs[chosen]
         ]
     return [
         Part(features, index, (labels[index] == positive).view(np.int8), weights[index], binary)
