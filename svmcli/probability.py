@@ -1,7 +1,7 @@
 """From scores to probabilities.
 
-A calibration is one slope, then an offset for each class. The probabilities are the softmax of
-slope * evidence + offset, except that the predicted class is kept in the lead.
+A calibration is a slope for each class, then an offset for each. The probabilities are the softmax
+of slope * evidence + offset, except that no class may overtake the predicted one.
 """
 
 import numpy as np
@@ -15,36 +15,42 @@ NEWTON_STEPS = 100
 
 
 def n_parameters(rule: Rule) -> int:
-    return 1 + rule.n_classes
+    return 2 * rule.n_classes
 
 
 def probabilities(rule: Rule, scores: Floats, calibration: Floats) -> Floats:
     """Rows x classes. The class that `rule` predicts always has the largest."""
     logits = _logits(_evidence(rule, scores), calibration)
     standings = rule.class_scores(scores)
-    behind = standings.max(axis=1, keepdims=True) - standings
+    behind = np.arcsinh(standings.max(axis=1, keepdims=True) - standings)
     rows, predicted = np.arange(len(scores)), rule.predict(scores)
-    logits[rows, predicted] = (logits + LEAST_SLOPE * behind).max(axis=1) + TIE_BREAK
+    own = logits[rows, predicted]
+    logits = np.minimum(logits, own[:, None] - LEAST_SLOPE * behind)
+    logits[rows, predicted] = own + TIE_BREAK
     return np.exp(_log_softmax(logits))
 
 
 def fit_calibration(rule: Rule, scores: Floats, labels: Ints, weights: Floats | None) -> Floats:
     """The calibration of least log loss on these held-out scores."""
-    evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, rule.n_classes)
-    start = np.append(LEAST_SLOPE, np.zeros(rule.n_classes))
-    # Only differences of offsets matter, so the last stays 0.
-    fitted = _minimise(evidence, targets, start, free=slice(0, -1))
-    if fitted[0] >= LEAST_SLOPE:
-        return fitted
-    return _minimise(evidence, targets, start, free=slice(1, -1))
+    k = rule.n_classes
+    evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, k)
+    start = np.repeat([LEAST_SLOPE, 0], k)
+    free = np.arange(2 * k) < 2 * k - 1  # only differences of offsets matter
+    while True:
+        fitted = _minimise(evidence, targets, start, free)
+        too_flat = fitted[:k] < LEAST_SLOPE
+        if not too_flat.any():
+            return fitted
+        free[:k] &= ~too_flat
 
 
 def _evidence(rule: Rule, scores: Floats) -> Floats:
-    """What speaks for each class. In one-vs-one that is its worst duel, which votes would hide."""
-    if rule.scheme == "ovo":
-        # Damped, since a duel's score can be huge on a row of neither class.
-        return np.arcsinh(rule.duels(scores).min(axis=2)) / 2
-    return rule.class_scores(scores) / rule.delta
+    """How far each class trails the best: damped, or one far-off row would be called certain."""
+    if rule.scheme == "ovo":  # votes would hide how close it was, so a class's worst duel counts
+        standings = rule.duels(scores).min(axis=2) / 2
+    else:
+        standings = rule.class_scores(scores) / rule.delta
+    return np.arcsinh(standings - standings.max(axis=1, keepdims=True))
 
 
 def _soft_targets(labels: Ints, weights: Floats | None, n_classes: int) -> Floats:
@@ -56,7 +62,7 @@ def _soft_targets(labels: Ints, weights: Floats | None, n_classes: int) -> Float
     return np.where(own, 1 - doubt, doubt / (n_classes - 1)) * weights[:, None]
 
 
-def _minimise(evidence: Floats, targets: Floats, parameters: Floats, free: slice) -> Floats:
+def _minimise(evidence: Floats, targets: Floats, parameters: Floats, free: Ints) -> Floats:
     """Newton's method with step halving; the log loss is convex."""
 
     def loss(trial: Floats) -> float:
@@ -65,7 +71,7 @@ def _minimise(evidence: Floats, targets: Floats, parameters: Floats, free: slice
     for _ in range(NEWTON_STEPS):
         gradient, hessian = _derivatives(evidence, targets, parameters)
         step, current = np.zeros(len(parameters)), loss(parameters)
-        step[free] = np.linalg.lstsq(hessian[free, free], gradient[free])[0]
+        step[free] = np.linalg.lstsq(hessian[np.ix_(free, free)], gradient[free])[0]
         if gradient @ step < 1e-12 * current:
             break
         while loss(parameters - step) > current:
@@ -77,18 +83,23 @@ def _minimise(evidence: Floats, targets: Floats, parameters: Floats, free: slice
 def _derivatives(evidence: Floats, targets: Floats, parameters: Floats) -> tuple[Floats, Floats]:
     shares = np.exp(_log_softmax(_logits(evidence, parameters)))
     expected = shares * targets.sum(axis=1, keepdims=True)
-    centred = evidence - (shares * evidence).sum(axis=1, keepdims=True)
-    gradient = np.append(-np.vdot(targets, centred), (expected - targets).sum(axis=0))
-    hessian = np.empty((len(parameters), len(parameters)))
-    hessian[0, 0] = np.vdot(expected, centred**2)
-    hessian[0, 1:] = hessian[1:, 0] = (expected * centred).sum(axis=0)
-    hessian[1:, 1:] = np.diag(expected.sum(axis=0)) - expected.T @ shares
+    inputs = (evidence, np.ones(evidence.shape))  # what the slopes and the offsets multiply
+    gradient = np.concatenate([((expected - targets) * u).sum(axis=0) for u in inputs])
+    hessian = np.block(
+        [
+            [
+                np.diag((expected * u * v).sum(axis=0)) - (expected * u).T @ (shares * v)
+                for v in inputs
+            ]
+            for u in inputs
+        ]
+    )
     return gradient, hessian
 
 
 def _logits(evidence: Floats, calibration: Floats) -> Floats:
-    logits = calibration[0] * evidence + calibration[1:]
-    return logits - logits.max(axis=1, keepdims=True)
+    slopes, offsets = np.split(calibration, 2)
+    return slopes * evidence + offsets
 
 
 def _log_softmax(logits: Floats) -> Floats:

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from svmcli.losses import Rule
@@ -18,7 +16,9 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def any_calibration(rule, rng):
-    return np.append(LEAST_SLOPE + rng.exponential(3), rng.normal(0, 3, rule.n_classes))
+    return np.append(
+        LEAST_SLOPE + rng.exponential(3, rule.n_classes), rng.normal(0, 3, rule.n_classes)
+    )
 
 
 @given(st.sampled_from(RULES), seeds, st.sampled_from([1e-12, 1, 1e3, 1e100]))
@@ -50,24 +50,33 @@ def test_a_class_gains_probability_as_its_own_score_rises(rule, seed):
     assert (np.diff(probabilities(rule, scores, any_calibration(rule, rng))[:, 2]) > -1e-15).all()
 
 
-def test_away_from_the_boundary_two_classes_get_platts_sigmoid():
+def test_the_fit_equals_an_independent_logistic_regression():
     rng = np.random.default_rng(0)
     labels = (rng.random(200) < 0.3).astype(int)
     scores = rng.normal(size=(200, 1)) + 2 * labels[:, None] - 1
-    scorer = LogisticRegression().fit(scores, labels)
-    platt = CalibratedClassifierCV(FrozenEstimator(scorer)).fit(scores, labels)
+    counts = np.bincount(labels)
+    targets = np.where(labels, (counts[1] + 1) / (counts[1] + 2), 1 / (counts[0] + 2))
+
+    def sides(scores):
+        return np.arcsinh(np.hstack([np.maximum(scores, 0), np.minimum(scores, 0)]))
+
+    peer = LogisticRegression(C=1e12, tol=1e-10).fit(
+        np.tile(sides(scores), (2, 1)), np.repeat([1, 0], 200), np.append(targets, 1 - targets)
+    )
     far = np.array([[-3.0], [-1.0], [1.0], [3.0]])
     ours = probabilities(BINARY, far, fit_calibration(BINARY, scores, labels, None))
-    assert ours == pytest.approx(platt.predict_proba(far), abs=1e-4)
+    assert ours == pytest.approx(peer.predict_proba(sides(far)), abs=1e-4)
 
 
-def test_the_law_behind_the_labels_is_recovered():
+def test_rows_given_a_probability_have_the_class_that_often():
     rng = np.random.default_rng(0)
-    scores, offsets = rng.normal(size=(20_000, 4)), np.array([1.0, -0.5, 0.3, 0.0])
-    labels = (2 * scores + offsets + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert fit_calibration(PER_CLASS[0], scores, labels, None) == pytest.approx(
-        [2, *offsets], abs=0.1
-    )
+    scores = rng.normal(size=(20_000, 4))
+    labels = (2 * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    calibration = fit_calibration(PER_CLASS[0], scores, labels, None)
+    shares = probabilities(PER_CLASS[0], scores, calibration)[:, 0]
+    for low in np.arange(0, 1, 0.2):
+        rows = (shares >= low) & (shares < low + 0.2)
+        assert (labels[rows] == 0).mean() == pytest.approx(shares[rows].mean(), abs=0.04)
 
 
 def test_a_weight_counts_as_that_many_copies():
@@ -83,4 +92,4 @@ def test_constant_scores_and_an_absent_class_give_a_finite_calibration(rule):
     labels = np.arange(12) % max(2, rule.n_classes - 1)
     calibration = fit_calibration(rule, -np.ones((12, rule.n_functions)), labels, None)
     assert np.isfinite(calibration).all()
-    assert calibration[0] > 0
+    assert (calibration[: rule.n_classes] > 0).all()

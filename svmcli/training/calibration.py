@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from svmcli.control import Control
 from svmcli.data.dataset import Dataset
 from svmcli.errors import notices
@@ -21,7 +23,7 @@ def calibrate(model: Model, data: Dataset, settings: Settings, control: Control)
     k = max(2, min(FOLDS, most_folds(data)))
     scores = out_of_fold(model, data, settings, k, control)
     calibration = fit_calibration(model.machine.rule, scores, data.labels, data.weights)
-    if calibration[0] == LEAST_SLOPE:
+    if (np.split(calibration, 2)[0] == LEAST_SLOPE).all():
         notices.warning(
             "On held-out rows the scores tell nothing about the class, "
             "so the probabilities hardly vary. Try `svm tune`, or more rows."
