@@ -81,6 +81,9 @@ def settle(plan: Plan, census: Census) -> Schema:
     for notice in [*_describe(plan, settled, census), *left_out]:
         notices.info("%s", notice)
     warn_unlabelled(census.unlabelled)
+    single = [name for name in classes if census.labels[name] == 1]
+    if single and census.rows >= 8 * len(classes):
+        notices.warning("Only one row has the label %s. Check for a typing error.", listing(single))
     return settled
 
 
@@ -104,7 +107,7 @@ def _classes(plan: Plan, census: Census) -> tuple[str, ...]:
             f"The target {quoted(target.name)} {doubt}. If each value is a class, "
             f"add --categorical {quoted(target.name)}."
         )
-    return settle_classes(census.labels, target.name, plan.options)
+    return settle_classes(census.labels, target, plan.options)
 
 
 def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Finding columns by name, whatever their case, order or surrounding spaces."""
+"""Finding columns by name, whatever their case, order, spaces or underscores."""
 
 import difflib
 import unicodedata
@@ -11,6 +11,10 @@ from svmcli.errors import SvmError
 
 def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _key(name: str) -> str:
+    return fold(name.replace("_", " "))
 
 
 def quoted(text: str) -> str:
@@ -41,15 +45,15 @@ class Names:
         self._repeated = {name for name, count in Counter(names).items() if count > 1}
         self._folded: dict[str, list[int]] = {}
         for column, name in enumerate(names):
-            self._folded.setdefault(fold(name), []).append(column)
+            self._folded.setdefault(_key(name), []).append(column)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._exact or fold(name) in self._folded
+        return name in self._exact or _key(name) in self._folded
 
     def find(self, name: str) -> int | None:
         if name in self._exact and name not in self._repeated:
             return self._exact[name]
-        found = self._folded.get(fold(name), [])
+        found = self._folded.get(_key(name), [])
         if len(found) > 1:
             raise SvmError(
                 f"Columns {found[0] + 1} and {found[1] + 1} of {self.source} are both named "
@@ -66,7 +70,7 @@ class Names:
         raise SvmError(f"{option}: {self.source} has no column {quoted(name)}. {self.hint(name)}")
 
     def hint(self, name: str) -> str:
-        if near := difflib.get_close_matches(fold(name), list(self._folded)[:5000], 1):
+        if near := difflib.get_close_matches(_key(name), list(self._folded)[:5000], 1):
             return f"Did you mean {quoted(self.names[self._folded[near[0]][0]])}?"
         return f"Its columns are {listing(self.names, 12)}."
 

@@ -1,6 +1,7 @@
 """The one reader behind every command and the Python API."""
 
-from svmcli.data.scoring import read_point, read_scoring
+from svmcli.data.point import read_point
+from svmcli.data.scoring import read_scoring
 from svmcli.data.sources import Source, paths_of
 from svmcli.data.training import read_training
 

@@ -20,6 +20,7 @@ from svmcli.errors import SvmError, UsageError
 Source = Any  # a path, a glob, "-", a DataFrame, a 2-d array or a SciPy sparse matrix
 
 MAX_LINE = 2**25  # characters
+PEEK_CHARACTERS = 2**23
 READ_BYTES = 2**20
 STDIN = "standard input"
 
@@ -119,8 +120,9 @@ class Lines:
 
     def peek(self, count: int) -> list[str]:
         """The next lines, without their ends; fewer if the text ends or they are very long."""
-        while self._ready.count("\n") < count and len(self._ready) < MAX_LINE and self._fill():
-            pass
+        while (held := self._ready.count("\n")) < count:
+            if (held > 2 and len(self._ready) > PEEK_CHARACTERS) or not self._fill():
+                break
         return self._ready.split("\n", count)[:-1]
 
     def skip(self, count: int) -> None:

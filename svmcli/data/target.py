@@ -57,7 +57,8 @@ def choose_target(
     ends = others[:20] + others[20:][-10:]
     candidates = tuple(names.names[j] for j in ends if not _doubt(table.head.text(j)[:200], task))
     target = Target(last, names.names[last], "the last column", True, candidates)
-    if doubt := _doubt(table.head.text(last), task):
+    # Classes are judged once all rows are counted.
+    if task == "regress" and (doubt := _doubt(table.head.text(last), task)):
         raise target.unclear(doubt)
     return target
 
@@ -92,25 +93,29 @@ def objection(counts: Counter[str], guessed: bool) -> str | None:
     return None
 
 
-def check_class_count(count: int, target: str) -> None:
+def check_class_count(count: int, target: Target) -> None:
     if count > MAX_CLASSES:
+        doubt = (
+            f"has more than the limit of {MAX_CLASSES:,} classes; for a number, use --task regress"
+        )
+        if target.guessed:
+            raise target.unclear(doubt)
         raise SvmError(
-            f"Column {quoted(target)} has more than the limit of {MAX_CLASSES:,} classes. "
-            "Choose another with --target, or use --task regress to predict a number."
+            f"The target {quoted(target.name)} {doubt}, or choose another with --target."
         )
 
 
-def settle_classes(counts: Counter[str], target: str, options: ReadOptions) -> tuple[str, ...]:
+def settle_classes(counts: Counter[str], target: Target, options: ReadOptions) -> tuple[str, ...]:
     counts = Counter({name: times for name, times in counts.items() if name})
     doubtful = [name for name in counts if is_gap(name)]
     if doubtful and options.na_label is None:
         raise SvmError(
-            f"Column {quoted(target)} holds {listing(doubtful)} in "
+            f"Column {quoted(target.name)} holds {listing(doubtful)} in "
             f"{counted(sum(counts[name] for name in doubtful), 'row')}. Use --na-label class if "
             "that is a class, or --na-label drop to leave those rows out."
         )
     for name in doubtful if options.na_label == "drop" else ():
         del counts[name]
-    classes = sort_classes(settle_spellings(counts, target, options.spellings))
+    classes = sort_classes(settle_spellings(counts, target.name, options.spellings))
     check_class_count(len(classes), target)
     return classes

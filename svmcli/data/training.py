@@ -81,8 +81,8 @@ def draft_part(table: Table | SparseTable, plan: Plan) -> Iterator[Dataset]:
     if tuple(names.names) != plan.schema.header:
         _check_same_columns(names, Names(plan.schema.header, plan.name))
     for draft, _ in drafts(table, names, plan):
-        if len(draft.schema.classes) > 2 * MAX_CLASSES:  # even if half are other spellings
-            check_class_count(len(draft.schema.classes), plan.schema.target or "")
+        if plan.target and len(draft.schema.classes) > 2 * MAX_CLASSES:  # spellings may merge
+            check_class_count(len(draft.schema.classes), plan.target)
         yield draft
 
 

@@ -149,3 +149,8 @@ def test_weights_and_groups(read):
 def test_a_row_of_totals_is_pointed_out(read):
     read("x,y\n" + "1,2\n" * 6 + "6,12\n", "regress")
     assert "Row 7 is the sum" in read.notices
+
+
+def test_a_class_of_one_row_is_pointed_out(read):
+    read(table([1]) + "1,1,bb\n")
+    assert "Only one row has the label 'bb'" in read.notices
