@@ -83,9 +83,8 @@ def plot(
     with budget.control() as control:
         scene = cache(lambda: Scene.of(model, data, typed, control))  # a loss curve needs no rows
         view, names = lifted if lift else best_view, _names(columns or "")
-        picture = (objective_by_epoch(model) if loss_curve else view(scene(), names)).reworded(
-            printable
-        )
+        picture = objective_by_epoch(model) if loss_curve else view(scene(), names)
+        picture = picture.reworded(printable)
         if output is None:
             from svmcli.plots import terminal
 

@@ -113,5 +113,5 @@ def _legend(picture: Picture) -> list[tuple[Line2D, str]]:
         entries.append((dot(marker="o", ms=10, mfc="none", color=INK, mew=0.8), "support vector"))
     entries += [(Line2D([], [], **STROKES[line.stroke]), line.name) for line in picture.lines]
     if picture.point:
-        entries.append((dot(**POINT), textwrap.fill(f"point: {picture.point.text}", 26)))
+        entries.append((dot(**POINT), textwrap.fill(f"point: {picture.point.text}", 30)))
     return [(handle, name) for handle, name in entries if name]

@@ -146,20 +146,20 @@ def _probabilities(
     standings = _class_scores(graph, rule, scores)
     if rule.scheme == "ovo":
         worst_duels = graph("ReduceMin", _duels(graph, rule, scores), axes=[2], keepdims=0)
-        evidence = graph("Div", _arcsinh(graph, worst_duels), 2.0)
+        strengths = graph("Div", worst_duels, 2.0)
     else:
-        evidence = graph("Div", standings, float(rule.delta))
-    logits = graph("Add", graph("Mul", evidence, calibration[0]), calibration[1:])
-    behind = graph("Sub", graph("ReduceMax", standings, axes=[1]), standings)
+        strengths = graph("Div", standings, float(rule.delta))
+    slopes, offsets = np.split(calibration, 2)
+    logits = graph("Sub", offsets, graph("Mul", _behind_best(graph, strengths), slopes))
+    behind = _behind_best(graph, standings)
     rivals = graph("Add", logits, graph("Mul", behind, LEAST_SLOPE))
     lead = graph("Add", graph("ReduceMax", rivals, axes=[1]), TIE_BREAK)
     is_predicted = graph("Equal", graph("Unsqueeze", predicted, [1]), np.arange(rule.n_classes))
     return graph("Softmax", graph("Where", is_predicted, lead, logits), axis=1)
 
 
-def _arcsinh(graph: Graph, values: Value) -> Value:
-    """ONNX Runtime has Asinh only in float32."""
-    root = graph("Sqrt", graph("Add", graph("Mul", values, values), 1.0))
-    return graph(
-        "Mul", graph("Sign", values), graph("Log", graph("Add", graph("Abs", values), root))
-    )
+def _behind_best(graph: Graph, values: Value) -> Value:
+    """arcsinh(row maximum - values), by logarithm: ONNX Runtime has Asinh only in float32."""
+    behind = graph("Sub", graph("ReduceMax", values, axes=[1]), values)
+    root = graph("Sqrt", graph("Add", graph("Mul", behind, behind), 1.0))
+    return graph("Log", graph("Add", behind, root))

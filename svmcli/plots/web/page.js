@@ -56,6 +56,10 @@ function addControls() {
   const box = () => html("input", { type: "number", step: "any" });
   const menu = (names) =>
     html("select", {}, ...names.map((name, value) => html("option", { value }, name || "(gap)")));
+  if (probe.rule.scheme !== "one-class") {
+    const [name, input] = classes.length ? ["true class", menu(classes)] : ["true value", box()];
+    addControl(name, [input], () => point.label, (label) => (point.label = label));
+  }
   probe.model.numeric.forEach((name, at) => {
     const [min, max] = probe.ranges[at];
     const inputs = [html("input", { type: "range", min, max, step: "any" }), box()];
@@ -65,9 +69,6 @@ function addControls() {
     const inputs = [menu(probe.levels[at])];
     addControl(name, inputs, () => point.codes[at], (code) => (point.codes[at] = code));
   });
-  if (probe.rule.scheme === "one-class") return;
-  const [name, input] = classes.length ? ["true class", menu(classes)] : ["true value", box()];
-  addControl(name, [input], () => point.label, (label) => (point.label = label));
 }
 
 function move(changes, typing) {
