@@ -118,7 +118,8 @@ class _Converter:
             row, position = divmod(int(bad.argmax()), bad.shape[1])
             column = self.numeric[position]
             problem = _explain(block.text(column)[row], self._style(column))
-            if self.plan.training and position < len(self.plan.schema.numeric):
+            feature = self.plan.training and position < len(self.plan.schema.numeric)
+            if feature and "--decimal" not in problem:
                 problem += " If the column is not one of numbers, use --categorical or --ignore."
             raise BadCellError(f"{self._cell(block, row, column)} {problem}", self.names[column])
 

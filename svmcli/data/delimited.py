@@ -114,6 +114,8 @@ class TextBlock:
         layout = self._layout
         if layout.size < PANDAS_CHARACTERS or layout.width > PANDAS_COLUMNS or self._quoted:
             return None
+        if len(self._text) < PANDAS_CHARACTERS // 64:  # a pipe's small pieces, as a rule
+            return None
         # pandas pads a short row in silence, but refuses the long one that would even the count.
         if self._text.count(layout.delimiter) != self._count * (layout.width - 1):
             return None

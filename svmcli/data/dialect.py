@@ -150,7 +150,9 @@ class _Body:
             cells = dict(enumerate(cell.strip() for cell in record))
             numbers = sum(is_numeral(cells.get(j, "")) for j in self.numeric)
             held = sum(map(bool, cells.values()))
-            if held > 1 and not (record[0].startswith("#") and len(record) != self.width):
+            full = len(record) == self.width
+            mostly_gaps = full and not record[0].strip() and self.numeric
+            if (held > 1 or mostly_gaps) and (full or not record[0].startswith("#")):
                 several.append(index)
             named = all(cells.get(j) for j in self.filled[1:]) and len(record) >= self.filled_width
             if named and not numbers and several[-1:] == [index]:

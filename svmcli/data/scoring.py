@@ -113,16 +113,11 @@ def _match_columns(table: Table, schema: Schema, labelled: bool) -> Names:
     missing = [name for name, column in zip(schema.columns, found, strict=True) if column is None]
     if missing:
         unused = [header[column] for column in sorted({*range(width)}.difference(found))]
-        hint = (
-            f"Rename or add columns; its others are {listing(unused)}."
-            if unused
-            else "Add what is missing."
-        )
+        others = f"; its others are {listing(unused)}" if unused else ""
+        hint = f"Add or rename columns{others}."
         raise SvmError(f"{table.name} lacks {listing(missing)}, which the model needs. {hint}")
     if len(set(found)) < len(found):
-        raise SvmError(
-            f"{table.name} lacks a column: the model has two that differ only in spelling."
-        )
+        raise SvmError(f"{table.name} has one column where the model needs two named alike.")
     return names
 
 

@@ -95,14 +95,10 @@ def objection(counts: Counter[str], guessed: bool) -> str | None:
 
 def check_class_count(count: int, target: Target) -> None:
     if count > MAX_CLASSES:
-        doubt = (
-            f"has more than the limit of {MAX_CLASSES:,} classes; for a number, use --task regress"
-        )
+        doubt = f"is past the limit of {MAX_CLASSES:,} classes; for a number, use --task regress"
         if target.guessed:
             raise target.unclear(doubt)
-        raise SvmError(
-            f"The target {quoted(target.name)} {doubt}, or choose another with --target."
-        )
+        raise SvmError(f"The target {quoted(target.name)} {doubt}, or set another --target.")
 
 
 def settle_classes(counts: Counter[str], target: Target, options: ReadOptions) -> tuple[str, ...]:

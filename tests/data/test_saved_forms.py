@@ -138,3 +138,7 @@ def test_limits(read, monkeypatch):
     )
     assert "1,000,000 columns" in read.error("1," * 10**6 + "1\n")
     assert "line 2 is longer" in read.error(b"a,label\n" + b"1" * (2**25 + 1))
+
+
+def test_a_first_row_of_gaps_is_not_a_title(read):
+    assert read.plain(read(",,no\n" + FORMS["no-header"])) == [[None, None, "no"], *ROWS]
