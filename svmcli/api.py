@@ -134,7 +134,9 @@ def loss(
 
     data = Dataset.concat(chunks)
     scores = out_of_fold(model, data, model.settings, cv, control or Control())
-    return LossReport(replace(objective, penalty=None, band=SOLVER_BAND), [(data, scores)])
+    return LossReport(
+        replace(objective, penalty=None, offset=0.0, band=SOLVER_BAND), [(data, scores)]
+    )
 
 
 def labelled_rows(model: Model, source: Source, **reading: Any) -> Iterator[Dataset]:

@@ -74,6 +74,7 @@ def _support(model: "Model", top: int | None) -> Iterator[Columns]:
     support = model.machine.support
     positions = np.arange(len(support.rows))
     if top and support.alpha is not None:
+        # Rounded, so that alphas which differ only by noise stay in row order.
         positions = np.argsort(-support.alpha.astype(np.float32), kind="stable")
     positions = positions[:top]
     height = top or max(100, BATCH_CELLS // min(len(model.schema.columns), WIDE))
@@ -111,6 +112,7 @@ def _show(model: "Model", summary: dict[str, Any], showing: Output) -> None:
     if len(summary["margin_width"]) > 1:
         _show_margins(model, summary, limit)
     columns = _spread(model, next(_support(model, limit)))
+    columns = {name: cells for name, cells in columns.items() if set(cells) != {None}}
     rows = list(zip(*columns.values(), strict=True))
     if rows:
         show_line()

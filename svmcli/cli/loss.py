@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from svmcli.cli.budget import ScoringBudget
+from svmcli.cli.budget import Budget, TrainingBudget
 from svmcli.cli.groups import Group, option
 from svmcli.cli.help import MAIN, TYPED
 from svmcli.cli.inspect_margin import places
@@ -68,7 +68,7 @@ def loss(
     kernel: TrustedKernel = None,
     settings: TypedSettings,
     reading: TrainingReading,
-    budget: ScoringBudget,
+    budget: TrainingBudget,
     showing: Showing,
 ) -> None:
     """Show each row's margin and loss, worst first.
@@ -88,6 +88,9 @@ def loss(
         raise UsageError(
             "A model has its own bias, -C and other settings. Those options go with --weights."
         )
+    scoring = Budget(threads=budget.threads)
+    if not cv and budget != scoring:
+        raise UsageError("--time-limit, --memory and --cluster are for the refits of --cv.")
     if gradient and showing.format_for_rows == "csv":
         raise UsageError("CSV has no place for --gradient. Add --format json or --format table.")
     from svmcli import api
@@ -111,7 +114,7 @@ def loss(
 
     say_if_waiting(data)
     report = budget.run(prepare, "Cross-validating" if cv else "Reading")
-    with budget.control():
+    with scoring.control():
         _write(report, showing)
 
 
@@ -154,6 +157,7 @@ def _show(report: "LossReport", showing: Output) -> None:
         "Mean loss": totals["mean_loss"],
         "Penalty": totals["penalty"],
         "C x weighted loss": totals["cost"],
+        "Term of nu": report.objective.offset or None,
         "Objective": totals["objective"],
     }
     show_figures((name, value) for name, value in figures.items() if value is not None)

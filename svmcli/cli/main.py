@@ -73,7 +73,7 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
             _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
         except OSError as error:
             _discard_output()
-            _fail(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
+            _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
 
     return guarded
 
@@ -97,6 +97,9 @@ for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, exp
 
 
 def main() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by whoever started us
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="svm")

@@ -13,6 +13,7 @@ from svmcli.settings import Settings
 
 Summary = dict[str, Any]  # what reports.margin.describe gives
 
+NOISE = 1e-11  # a weight this small beside the largest is shown as 0
 SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 30
 
@@ -44,6 +45,10 @@ def show_functions(model: Model, summary: Summary, limit: int) -> None:
         show_line(f"f(x) = {body} {_signed(bias[0])}, over the support vectors x_i")
     if weights is None:
         return
+    noise = NOISE * np.abs(scaled).max()
+    if model.encoder.expand == 1 or model.encoder.scale == "none":
+        weights = np.where(np.abs(scaled) < noise, 0, weights)
+    scaled, bias = (np.where(np.abs(values) < noise, 0, values) for values in (scaled, bias))
     top = np.argsort(-np.linalg.norm(scaled, axis=0), kind="stable")[:limit]
     columns = dict(zip(functions, np.column_stack([weights[:, top], bias]), strict=True))
     if len(functions) == 1:
@@ -101,7 +106,8 @@ def with_names(summary: Summary) -> Summary:
 def _equation(left: str, weights: Floats, scaled: Floats, bias: float, names: list[str]) -> str:
     """One line, holding as many of the largest terms as fit."""
     room = min(console().width, 120) - len(f"{left} = + ... {_signed(bias)}")
-    ranked = np.argsort(-np.abs(scaled), kind="stable")[: np.count_nonzero(weights)]
+    ranked = np.argsort(-np.abs(scaled), kind="stable")
+    ranked = ranked[weights[ranked] != 0]
     terms: dict[int, str] = {}
     for column in ranked:
         name = names[column]
@@ -122,8 +128,9 @@ def _signed(value: float) -> str:
 
 def _settings(model: Model) -> str:
     settings = model.settings
+    has_cost = not settings.hard_margin and (settings.task == "regress" or not settings.nu)
     values = {
-        "C": settings.C,
+        "C": settings.C if has_cost else None,
         "nu": settings.nu,
         "gamma": settings.gamma if settings.kernel in ("poly", "rbf", "sigmoid") else None,
         "degree": settings.degree if settings.kernel == "poly" else None,

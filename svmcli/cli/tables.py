@@ -74,7 +74,7 @@ def show_table(
         )
     for row in rows:
         table.add_row(*map(cell, row))
-    console().print(table)
+    _show(table)
     show_rest(more, noun)
 
 
@@ -102,7 +102,15 @@ def show_figures(figures: Iterable[tuple[str, Any]]) -> None:
     table.add_column(overflow="fold")
     for name, value in figures:
         table.add_row(printable(name), cell(value))
-    console().print(table)
+    _show(table)
+
+
+def _show(table: Any) -> None:
+    """Without the spaces that rich pads each line with."""
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(table)
+    print(*(line.rstrip(" ") for line in drawn.get().splitlines()), sep="\n", flush=True)
 
 
 def _is_figure(value: Any) -> bool:

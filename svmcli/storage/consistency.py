@@ -24,7 +24,8 @@ def check_model(model: Model) -> None:
     _check_machine(machine, *_feature_blocks(model.encoder))
     if model.calibration is not None:
         _floats("calibration", model.calibration, n_parameters(machine.rule))
-        _require("calibration", task == "classify" and model.calibration[0] > 0)
+        slopes = model.calibration[: max(1, len(model.calibration) // 2)]
+        _require("calibration", task == "classify" and slopes.min() > 0)
 
 
 def _feature_blocks(encoder: Encoder) -> tuple[int, int, int, int]:

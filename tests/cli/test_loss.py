@@ -55,6 +55,7 @@ def test_typed_classes_need_not_all_be_in_the_file(svm):
         ("--weights 1,2 --bias a=1", 2, "--bias"),
         ("--weights 1,2 --cv 2", 2, "--cv"),
         ("--weights 1,2 --gradient", 2, "json"),
+        ("data.csv --time-limit 3", 2, "--cv"),
         ("data.csv -C 3", 2, "--weights"),
     ],
 )

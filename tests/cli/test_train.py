@@ -150,3 +150,24 @@ def test_every_setting_has_an_option():
     options = {parameter.name for parameter in typer.main.get_command(app).commands["train"].params}
     names = {field.name for kind in (Settings, ReadOptions) for field in dataclasses.fields(kind)}
     assert names - options == {"bias"}  # spelt --no-bias
+
+
+def test_a_table_beyond_the_memory_budget_is_streamed(svm):
+    rows = np.random.default_rng(0).normal(size=(9000, 2)).round(4)
+    data = svm.file("a,b,label\n" + "".join(f"{a},{b},{int(a + b > 0)}\n" for a, b in rows))
+    streamed = svm.json("train", data, "--memory", "1MB")
+    assert streamed["training"] is None
+    assert streamed["objective"] == approx(svm.json("train", data)["objective"], rel=2e-4)
+    assert "Support vectors" in svm("train", data, "--memory", "1MB").stdout
+    assert "--cv" in svm("train", data, "--memory", "1MB", "--cv", 3, code=2).stderr
+
+
+def test_a_large_kernel_model_says_that_its_accuracy_is_of_a_sample(svm, monkeypatch):
+    monkeypatch.setattr("svmcli.api.CHEAP_KERNEL_VALUES", 0)
+    monkeypatch.setattr("svmcli.api.TRAINING_SAMPLE", 50)
+    assert "on 50 training rows" in svm("train", svm.sample("iris"), "--kernel", "rbf").stdout
+
+
+def test_solver_noise_is_shown_as_zero(svm):
+    screen = svm("train", svm.worked("ring"), "--expand", 2, "--hard-margin").stdout
+    assert "f(x) = 1.33333 x2 + 0.666667 x1^2 + 1.33333 x2^2 - 1.66667" in screen

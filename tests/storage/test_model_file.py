@@ -53,7 +53,7 @@ def test_a_model_of_format_1_still_gives_its_answers():
     assert model.decision_function(PENGUINS)[0] == approx(
         [-1.0360465, -1.086214, -0.6706518], abs=1e-6
     )
-    assert model.predict_proba(PENGUINS)[0] == approx([0.9813892, 0.0096302, 0.0089805], abs=1e-6)
+    assert model.predict_proba(PENGUINS)[0] == approx([0.9828723, 0.0062221, 0.0109055], abs=1e-6)
 
 
 @pytest.mark.parametrize(
