@@ -58,10 +58,6 @@ def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
 
 
-def _has_truths(text: str) -> bool:
-    return "true" in (lower := text.lower()) or "false" in lower
-
-
 class TextBlock:
     def __init__(self, text: str, source: Lines, layout: Layout) -> None:
         self._text, self._layout, self._source = text, layout, source
@@ -122,12 +118,14 @@ class TextBlock:
         import pandas as pd
 
         plain = set(numeric) - textual
-        types = dict.fromkeys(range(layout.width), "S1") | dict.fromkeys(plain, "float64")
+        types: dict[int, np.dtype[Any]] = dict.fromkeys(range(layout.width), np.dtype("S1"))
+        types |= dict.fromkeys(plain, np.dtype(float))
+        types |= dict.fromkeys(textual, np.dtype(object))  # "category" would read 01 as 1
         frame = pd.read_csv(
             io.BytesIO(self._text.encode()),
             sep=layout.delimiter,
             header=None,
-            dtype=types | dict.fromkeys(textual, "object"),  # "category" would read 01 as 1
+            dtype=types,
             keep_default_na=False,
             na_values={column: list(USUAL_GAPS) for column in plain},
             engine="c",
@@ -138,14 +136,21 @@ class TextBlock:
         numbers = np.full((len(frame), len(numeric)), np.nan)
         for position, column in enumerate(numeric):
             if column in plain:
-                numbers[:, position] = frame[column].to_numpy()
-        # It also reads a column of nothing but True, False and gaps as numbers.
-        if any(not (frame[column].to_numpy() > 1).any() for column in plain) and _has_truths(
-            self._text
-        ):
-            return None
+                numbers[:, position] = values = frame[column].to_numpy()
+                if self._may_be_truths(values):
+                    return None
         coded = {column: pd.factorize(frame[column].to_numpy()) for column in textual}
         return numbers, {j: Words(values.tolist(), codes) for j, (codes, values) in coded.items()}
+
+    def _may_be_truths(self, values: Floats) -> bool:
+        """pandas reads a column of nothing but True, False and gaps as numbers."""
+        if ((values == 0) | (values == 1) | np.isnan(values)).all():
+            return "true" in self._lowered or "false" in self._lowered
+        return False
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self._text.lower()
 
     def _split_by_numpy(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
         layout = self._layout
