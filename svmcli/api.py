@@ -6,6 +6,7 @@ named here are the fields of `Settings` and `ReadOptions`.
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,13 @@ import numpy as np
 
 from svmcli.control import Control
 from svmcli.data.dataset import Dataset
-from svmcli.data.reader import Source, read_scoring, read_training
-from svmcli.errors import TooLargeError, UsageError, notices
+from svmcli.data.encoder import Encoder
+from svmcli.data.reader import Source, paths_of, read_scoring, read_training
+from svmcli.errors import SvmError, TooLargeError, UsageError, notices
 from svmcli.model import Model
 from svmcli.reports import evaluation, metrics
 from svmcli.reports.evaluation import Figures
+from svmcli.reports.hyperplane import Hyperplane, typed_loss
 from svmcli.reports.loss import SOLVER_BAND, LossReport, Objective, require_weights
 from svmcli.settings import ReadOptions, Settings
 
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
+REPORT_MEMORY = 200 * 10**6  # a report holds a whole table only within this
 SCALES = {
     "none": "none, numbers are used as they are",
     "standard": "standard, each numeric column to mean 0 and deviation 1",
@@ -139,6 +143,23 @@ def loss(
     )
 
 
+def hyperplane_loss(
+    plane: Hyperplane,
+    source: Source,
+    *,
+    gradient: bool = False,
+    control: Control | None = None,
+    **choices: Any,
+) -> LossReport:
+    """The report of `svm loss --weights`."""
+    settings, options = _split(choices)
+    if encoder := _encoder_of_long_table(source, options, control or Control()):
+        read = partial(read_scoring, source, encoder.schema, options, labelled=True)
+        return typed_loss(plane, encoder, read, settings, gradient)
+    data = read_training(source, options)
+    return typed_loss(plane, Encoder.fit(data, "none"), lambda: [data], settings, gradient)
+
+
 def labelled_rows(model: Model, source: Source, **reading: Any) -> Iterator[Dataset]:
     """Chunks of rows as the model reads them. One-class labels are read only from a `target`."""
     options, schema = ReadOptions(**reading), model.schema
@@ -179,6 +200,24 @@ def _split(choices: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
         Settings(**{name: value for name, value in choices.items() if name not in reading}),
         ReadOptions(**{name: value for name, value in choices.items() if name in reading}),
     )
+
+
+def _encoder_of_long_table(
+    source: Source, options: ReadOptions, control: Control
+) -> Encoder | None:
+    """Learnt part by part. None if the table is short, or of a kind that is read only whole."""
+    from svmcli.data import parts
+    from svmcli.training import large, stores
+
+    if not large.needs_streaming(source, Settings(), replace(control, memory=REPORT_MEMORY)):
+        return None
+    try:
+        plan = parts.plan(source, options)
+    except SvmError:
+        return None
+    with closing(stores.DiskStore(control)) as store:
+        store.fill(partial(parts.parse_part, plan), paths_of(source))
+        return parts.fit_encoder(plan, store.each, "none")[0]
 
 
 def _announced(model: Model) -> Model:

@@ -94,8 +94,7 @@ def loss(
     if gradient and showing.format_for_rows == "csv":
         raise UsageError("CSV has no place for --gradient. Add --format json or --format table.")
     from svmcli import api
-    from svmcli.data.reader import read_training
-    from svmcli.reports.hyperplane import Hyperplane, typed_loss
+    from svmcli.reports.hyperplane import Hyperplane
     from svmcli.storage.model_file import load
 
     data = files[-1]
@@ -107,8 +106,8 @@ def loss(
                 name: [number("--weights", value) for value in text.split(",")]
                 for name, text in _named("--weights", weights)
             }
-            plane = Hyperplane(vectors, biases)
-            return typed_loss(plane, read_training(data, reading), settings, gradient)
+            plane, choices = Hyperplane(vectors, biases), vars(settings) | vars(reading)
+            return api.hyperplane_loss(plane, data, gradient=gradient, control=control, **choices)
         model = load(files[0], kernel)
         return api.loss(model, data, cv=cv, gradient=gradient, control=control, **vars(reading))
 

@@ -1,6 +1,6 @@
 """The loss report of a hyperplane that the user typed, in the file's own units."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +14,6 @@ from svmcli.features import Floats
 from svmcli.losses import Rule
 from svmcli.reports.loss import LossReport, Objective
 from svmcli.settings import Settings
-
-CHUNK_ROWS = 2**16
 
 
 @dataclass(frozen=True)
@@ -35,35 +33,42 @@ class Hyperplane:
             raise UsageError("Name each --bias as its --weights are named: 0.5, or CLASS=0.5.")
 
 
-def typed_loss(plane: Hyperplane, data: Dataset, settings: Settings, gradient: bool) -> LossReport:
+def typed_loss(
+    plane: Hyperplane,
+    encoder: Encoder,
+    read: Callable[[], Iterable[Dataset]],
+    settings: Settings,
+    gradient: bool,
+) -> LossReport:
+    """`read` gives the rows in chunks, afresh at each call. `encoder` must not scale them."""
     if settings.hard_margin or (settings.C and settings.lam):
         raise UsageError("Give a finite -C, or --lambda, but not both.")
     if None in plane.weights:
         typed: list[str | None] = [None]
-        classes, scheme = _two_classes(data.schema.classes, settings.positive), "binary"
+        classes, scheme = _two_classes(encoder.schema.classes, settings.positive), "binary"
         notices.info(f"Positive class: {classes[1]}.")
     else:
-        spelt = _as_in_the_file([str(name) for name in plane.weights], data.schema.classes)
+        spelt = _as_in_the_file([str(name) for name in plane.weights], encoder.schema.classes)
         classes, scheme = sort_classes(list(spelt)), settings.multiclass or "weston-watkins"
         typed = [spelt[name] for name in classes]
     if scheme == "ovo":
         raise UsageError("--multiclass ovo has no weight vector for each class. Choose another.")
-    data, encoder = data.with_classes(classes), Encoder.fit(data, "none")
     _check_lengths(plane, encoder.feature_names)
     weights = np.array([plane.weights[name] for name in typed], float)
     bias = np.array([plane.bias.get(name, 0.0) for name in typed])
     rule = replace(Rule.of(settings, len(classes)), scheme=scheme, delta=settings.delta)
-    total_weight = len(data) if data.weights is None else data.weights.sum()
-    C = 1 / (2 * total_weight * settings.lam) if settings.lam else settings.C or 1.0
+    C = settings.C or 1.0
+    if settings.lam:
+        sizes = (len(chunk) if chunk.weights is None else chunk.weights.sum() for chunk in read())
+        C = 1 / (2 * (sum(sizes) or 1) * settings.lam)
 
     def cost(scores: Floats, labels: Floats, row_weights: Floats | None) -> float:
         losses = rule.losses(scores, labels)
         return float(C * (losses.sum() if row_weights is None else losses @ row_weights))
 
     def scored() -> Iterator[tuple[Dataset, Floats]]:
-        for start in range(0, len(data), CHUNK_ROWS):
-            chunk = data.take(slice(start, start + CHUNK_ROWS))
-            yield chunk, encoder.encode(chunk).dot(weights) + bias
+        for chunk in read():
+            yield chunk.with_classes(classes), encoder.encode(chunk).dot(weights) + bias
 
     functions = ["score"] if scheme == "binary" else list(classes)
     penalty = float(np.vdot(weights, weights)) / 2

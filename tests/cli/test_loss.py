@@ -4,6 +4,7 @@ from pytest import approx
 
 MODEL = "model.joblib"
 FOUR = "x1,x2,label\n2,0.5,a\n1,1.5,a\n0.2,0.1,c\n0,1,b\n"
+PENGUINS = ["Adelie", "Chinstrap", "Gentoo"]
 THREE_PLANES = ["--weights", "a=1,0", "--weights", "b=0,1", "--weights", "c=-1,-1"]
 
 
@@ -123,3 +124,12 @@ def test_out_of_fold_loss_exposes_a_memorised_label(svm):
     report = svm.json("loss", MODEL, data, "--cv", 5, "--top", 3)
     assert wrong in [row["row"] for row in report["samples"]]
     assert report["objective"] is None
+
+
+def test_a_typed_hyperplane_on_a_long_table_is_streamed_to_the_same_report(svm, monkeypatch):
+    weights = [f"--weights={name}={size},0,0,0,0,1,2,3,4,5,6" for size, name in enumerate(PENGUINS)]
+    typed = ["loss", svm.sample("penguins"), *weights, "--lambda", 0.1, "--gradient"]
+    whole = svm.json(*typed)
+    monkeypatch.setattr("svmcli.api.REPORT_MEMORY", 1)
+    monkeypatch.setattr("svmcli.api.read_training", None)
+    assert svm.json(*typed) == whole
