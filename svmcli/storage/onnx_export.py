@@ -152,10 +152,11 @@ def _probabilities(
     slopes, offsets = np.split(calibration, 2)
     logits = graph("Sub", offsets, graph("Mul", _behind_best(graph, strengths), slopes))
     behind = _behind_best(graph, standings)
-    rivals = graph("Add", logits, graph("Mul", behind, LEAST_SLOPE))
-    lead = graph("Add", graph("ReduceMax", rivals, axes=[1]), TIE_BREAK)
     is_predicted = graph("Equal", graph("Unsqueeze", predicted, [1]), np.arange(rule.n_classes))
-    return graph("Softmax", graph("Where", is_predicted, lead, logits), axis=1)
+    own = graph("ReduceMax", graph("Where", is_predicted, logits, -np.inf), axes=[1])
+    rivals = graph("Min", logits, graph("Sub", own, graph("Mul", behind, LEAST_SLOPE)))
+    lead = graph("Add", own, TIE_BREAK)
+    return graph("Softmax", graph("Where", is_predicted, lead, rivals), axis=1)
 
 
 def _behind_best(graph: Graph, values: Value) -> Value:
