@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmcli.control import Control, available_cores
 from svmcli.features import Features, Floats, Ints
 from svmcli.settings import KERNELS, Scheme, Settings
+from svmcli.solvers.method import SMALL_KERNEL
 from svmcli.training import backends
 from svmcli.training.examples import Examples
 from svmcli.training.fit import fit_machine
@@ -26,7 +27,8 @@ from svmcli.training.fit import fit_machine
 Matrix = Any  # anything array-like, or a SciPy sparse matrix
 KernelChoice = str | Callable[[Floats, Floats], Floats]
 
-_ROUNDING = 1e-10
+# An estimator is fitted many times in one process, so Numba pays off on all but tiny tables.
+_SMALL_ROWS = 150
 _AS_FLOATS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
@@ -62,6 +64,8 @@ class _Svm(BaseEstimator):
     ) -> None:
         """Rows of weight 0 take no part, but `support_` still counts them."""
         settings = self._settings(**problem)
+        if X.shape[0] <= SMALL_KERNEL:  # exact regardless, as on the command line
+            settings = replace(settings, tol=min(settings.tol, 1e-8))
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel matrix must be square, not {X.shape}.")
         self._sparse = issparse(X) and self.kernel != "precomputed"
@@ -77,7 +81,12 @@ class _Svm(BaseEstimator):
         deadline = time.time() + (math.inf if self.time_limit is None else self.time_limit)
         control = replace(self._control(), deadline=deadline)
         self._machine = machine = fit_machine(
-            examples, settings, control, kernel_function=function, keep_coefficients=True
+            examples,
+            settings,
+            control,
+            kernel_function=function,
+            keep_coefficients=True,
+            small_rows=_SMALL_ROWS,
         )
         # scikit-learn's one-vs-one functions favour a pair's first class, and ours its second.
         self._sign = -1 if machine.rule.scheme == "ovo" else 1
@@ -289,9 +298,7 @@ class OneClassSVM(OutlierMixin, _Svm):
         return self
 
     def decision_function(self, X: Matrix) -> Floats:
-        scores = self._scores(X)[:, 0]
-        # Some training rows lie exactly on the boundary, and rounding must not pick their side.
-        return np.where(np.abs(scores) < _ROUNDING * np.abs(self.offset_), 0.0, scores)
+        return self._scores(X)[:, 0]
 
     def score_samples(self, X: Matrix) -> Floats:
         return self.decision_function(X) + self.offset_

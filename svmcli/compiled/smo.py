@@ -1,6 +1,7 @@
 """The inner steps of the block solver, on at most TAG_LIMIT variables.
 
-Both maximise g'd - 1/2 d'Qd over the change d of `beta`, within `lower` and `upper`. A block is
+Both maximise g'd - 1/2 d'Qd over the change d of `beta`, within `bounds`, and return how many
+steps they took. A block is
 (matrix, slot, rows, panel, formula): kernel row i is `matrix[slot[i]]`, and where the
 slot is -1 it is computed on first use, since most variables never move. Arrays in the kernel's
 float width are padded to whole LANES; `closed[0]` and `closed[1]` are 0 where a variable may
@@ -61,13 +62,13 @@ def pair_steps(
     closed: Floats,
     tolerance: float,
     steps: int,
-) -> None:
+) -> int:
     """Second-order SMO (Fan, Chen and Lin, 2005): each group of variables keeps its sum."""
     matrix, size, groups = block[0], vectors.shape[1], len(closed)
     g, diagonal, softness = vectors[0], vectors[1], vectors[2]
     used = settled = group = row_i = row_j = 0
     step = 0.0
-    for _ in range(steps):
+    for taken in range(steps):
         group = group + 1 if group + 1 < groups else 0
         rising, falling = 2 * group * size, (2 * group + 1) * size
         best = filled(g, -FAR)
@@ -91,7 +92,7 @@ def pair_steps(
         if largest(violation) <= tolerance or closed[group, 1, j] != 0:
             settled += 1
             if settled == groups:
-                return
+                return taken
             continue
         settled = 0
         row_j, used = _kernel_row(block, j, used)
@@ -102,6 +103,7 @@ def pair_steps(
         _move(j, -step, beta, bounds, closed, group)
         g[i] -= softness[i] * step
         g[j] += softness[j] * step
+    return steps
 
 
 @compiled
@@ -114,7 +116,7 @@ def single_steps(
     tolerance: float,
     steps: int,
     constant: float,
-) -> None:
+) -> int:
     """Greedy coordinate ascent, with Q = (K + constant) * (e_own - e_rival)'(e_own - e_rival).
 
     With one decision function the rival is NaN, which equals nothing.
@@ -123,7 +125,7 @@ def single_steps(
     g, diagonal, softness, own, rival = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
     used = row = i = 0
     step = 0.0
-    for _ in range(steps):
+    for taken in range(steps):
         violation = best = filled(g, 0.0)
         for t in range(0, size, LANES):
             slope = load(g, t)
@@ -141,12 +143,13 @@ def single_steps(
             best = larger(best, tagged(lead * lead / larger(load(diagonal, t), 1e-12), t))
         i = tag_of(largest(best))
         if largest(violation) <= tolerance or i >= len(beta):
-            return
+            return taken
         row, used = _kernel_row(block, i, used)
         before = beta[i]
         _move(i, g[i] / max(diagonal[i], 1e-12), beta, bounds, closed, 0)
         step = beta[i] - before
         g[i] -= softness[i] * step
+    return steps
 
 
 @compiled

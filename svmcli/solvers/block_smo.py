@@ -1,8 +1,9 @@
 """Block SMO: ascent on the dual of the problem in `terms`, in a kernel's space.
 
-The variables are beta = sign * alpha, and g is the dual's slope in each. Choose a block of the
-worst violators, solve its square, and only then compute long kernel rows, for the variables that
-moved. When most variables rest at a bound, recurse on the others.
+Choose a block of the worst violators, solve its square, and only then compute long kernel rows,
+for the variables that moved. When most variables rest at a bound, recurse on the others. When the
+work so far would have paid for a Newton solve on the free variables, do one: at a large C, steps
+of one or two variables crawl.
 
 With one function and a bias, steps move a pair of variables and keep each bias's flow. Otherwise
 they move one, and `constant` is added to the kernel. Stops when no step's slope exceeds the
@@ -10,7 +11,6 @@ allowed violation, which is LIBSVM's rule.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,31 +18,13 @@ from svmcli.compiled import smo
 from svmcli.control import Control
 from svmcli.features import Floats, Ints
 from svmcli.kernel_sums import aligned, padded
+from svmcli.solvers import block_newton
 from svmcli.solvers.kernel_matrix import KernelMatrix
-from svmcli.solvers.terms import Terms
+from svmcli.solvers.variables import Variables
 
 BLOCK = {True: 1024, False: 512}  # variables, for narrow and for wide rows
 WHOLE = {True: 2048, False: 768}  # so few that they are all one block
-STEP_CELLS = 2**28  # steps x variables of one compiled call: a tenth of a second
-
-
-@dataclass(frozen=True, eq=False)
-class Variables:
-    """Some of the terms, with their rows renumbered; beta and g change in place."""
-
-    terms: Terms
-    rows: Ints
-    beta: Floats
-    g: Floats
-
-    def take(self, index: Ints) -> "Variables":
-        terms, used = self.terms.take(index).compacted()
-        return Variables(terms, self.rows[used], self.beta[index], self.g[index])
-
-    @cached_property
-    def bounds(self) -> Floats:
-        reach = self.terms.sign * self.terms.cap
-        return np.array([np.minimum(reach, 0), np.maximum(reach, 0)])
+STEPS = 12  # for each variable of a block, before the choice of block is looked at again
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +38,7 @@ class Ascent:
     def run(self, state: Variables, allowed: float, outermost: bool = True) -> bool:
         """Whether the violation fell to `allowed` before time or precision ran out."""
         count, narrow = len(state.beta), self.matrix.narrow
-        chosen = np.empty(0, np.intp)
+        chosen, work = np.empty(0, np.intp), 0.0
         while True:
             rise, fall, centre, violation = self._leads(state)
             if violation <= allowed:
@@ -64,27 +46,42 @@ class Ascent:
             noise = self.matrix.rounding * np.sqrt(state.beta @ state.beta)
             if self.control.expired or not noise < 10 * allowed or not violation < 1e25:
                 return False
-            if outermost and len(chosen) and self.control.on_progress:
+            if outermost and work and self.control.on_progress:
                 self.control.report(self._estimated_gap(state, rise, fall))
-            if count <= WHOLE[narrow]:
-                chosen, goal = np.arange(count), min(0.9 * allowed, max(self.finest, noise))
-            elif 2 * np.count_nonzero(
-                active := np.maximum(rise, fall) > -KEEP * violation
-            ) < count and len(chosen):
+            lead = np.maximum(rise, fall)
+            active = lead > -KEEP * violation
+            if work and count > 128 and 2 * np.count_nonzero(active) < count:
                 if not self._run_part(state, active, max(allowed, INNER * violation)):
                     return False
                 continue
+            if (
+                work
+                and self.matrix.kernel.definite
+                and len(near := block_newton.choose(state, lead, work))
+            ):
+                block, work = state.take(near), 1.0
+                beta = block_newton.solve(
+                    block, self.matrix, self.groups, self.constant, self.control
+                )
+                self._accept(state, near, block, beta)
+                continue
+            if count <= WHOLE[narrow]:
+                block, chosen = state, np.arange(count)
+                goal = min(0.9 * allowed, max(self.finest, noise))
             else:
-                chosen, goal = self._choose(state, rise, fall, chosen), 0.1 * violation
-                goal = max(goal, 0.9 * allowed)
-            block = state if len(chosen) == count else state.take(chosen)
-            beta = self._solve_block(block, centre[chosen], goal)
-            change = beta - block.beta
-            if not change.any():
+                chosen = self._choose(state, rise, fall, chosen)
+                block, goal = state.take(chosen), max(0.9 * allowed, 0.1 * violation)
+            beta, steps = self._solve_block(block, centre[chosen], goal)
+            if not (moved := self._accept(state, chosen, block, beta)):
                 return False
-            self._apply(block, change, state)
-            state.g[chosen] -= block.terms.softness * change
-            state.beta[chosen] = beta
+            work += steps * len(chosen) + (moved + 100) * count + 10**6
+
+    def _accept(self, state: Variables, index: Ints, block: Variables, beta: Floats) -> int:
+        change = beta - block.beta
+        self._apply(block, change, state)
+        state.g[index] -= block.terms.softness * change
+        state.beta[index] = beta
+        return int(np.count_nonzero(change))
 
     def _leads(self, state: Variables) -> tuple[Floats, Floats, Floats, float]:
         """How much each variable wants to rise and to fall, from what centre; the worst case."""
@@ -111,8 +108,7 @@ class Ascent:
 
     def _choose(self, state: Variables, rise: Floats, fall: Floats, previous: Ints) -> Ints:
         """The worst violators, and the free variables that will have to make way for them."""
-        size, (lower, upper) = BLOCK[self.matrix.narrow], state.bounds
-        free = (state.beta > lower) & (state.beta < upper)
+        size, free = BLOCK[self.matrix.narrow], state.free
         kept = np.flatnonzero(free)
         if len(kept) > size:
             kept = previous[free[previous]]
@@ -126,7 +122,7 @@ class Ascent:
         each = max(size - len(kept), size // 2) // len(sides)
         return np.unique(np.concatenate([kept, *(np.argpartition(-s, each)[:each] for s in sides)]))
 
-    def _solve_block(self, block: Variables, centre: Floats, goal: float) -> Floats:
+    def _solve_block(self, block: Variables, centre: Floats, goal: float) -> tuple[Floats, int]:
         terms, size, dtype = block.terms, len(block.beta), self.matrix.dtype
         members = block.rows[terms.row]
         vectors = aligned((5, padded(size)), dtype)
@@ -141,7 +137,7 @@ class Ascent:
         movable = np.array([block.beta < block.bounds[1], block.beta > block.bounds[0]])
         for group, sides in enumerate(closed):
             sides[:, :size][movable & (terms.own == group) if self.groups > 1 else movable] = 0
-        beta, steps = block.beta.copy(), STEP_CELLS // max(size, 256)
+        beta, steps = block.beta.copy(), STEPS * size + 2000
         problem = (
             self.matrix.block(members),
             vectors,
@@ -152,12 +148,10 @@ class Ascent:
             steps,
         )
         if self.groups:
-            smo.pair_steps(*problem)
-        else:
-            vectors[3, :size] = terms.own
-            vectors[4, :size] = np.nan if terms.rival is None else terms.rival
-            smo.single_steps(*problem, self.constant)
-        return beta
+            return beta, smo.pair_steps(*problem)
+        vectors[3, :size] = terms.own
+        vectors[4, :size] = np.nan if terms.rival is None else terms.rival
+        return beta, smo.single_steps(*problem, self.constant)
 
     def _apply(self, moved: Variables, change: Floats, others: Variables) -> None:
         """Bring the others' slopes up to date with a change in beta."""
@@ -177,5 +171,11 @@ class Ascent:
         return float(gap / (gap + abs(terms.gain(terms.sign * state.beta)) + 1e-300))
 
 
-KEEP = 0.5
-INNER = 0.0
+import os
+
+KEEP, INNER, STEPS, B = (
+    float(os.environ.get(k, d))
+    for k, d in (("KEEP", 0.5), ("INNER", 0), ("STEPS", 12), ("B", 1024))
+)
+STEPS = int(STEPS)
+BLOCK[True] = int(B)

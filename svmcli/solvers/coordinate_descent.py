@@ -28,7 +28,8 @@ def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
     rival = np.full(len(terms), -1) if terms.rival is None else terms.rival
     places = np.column_stack([terms.row, terms.own * joint, rival, terms.own])
     numbers = np.column_stack([terms.sign, terms.margin, terms.cap, terms.softness, curvature])
-    alpha, weights = np.zeros(len(terms)), np.zeros((terms.functions, rows.shape[1]))
+    alpha = terms.first_alphas()
+    weights = problem.split(problem.adjoint(alpha))[0].copy()
     bias, biases = np.zeros(max(terms.functions, len(terms.pull))), slice(len(terms.pull))
     random, goal = np.random.default_rng(0), 0.03 * terms.scale
     best, waited = problem.certify(0 * problem.penalised, alpha.copy()), 0
@@ -46,5 +47,5 @@ def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
         solution = problem.certify(problem.join(weights, bias[biases]), alpha.copy())
         best, waited = (solution, 0) if solution.gap < best.gap else (best, waited + 1)
         control.report(min(best.gap, 1.0))
-        goal = min(goal, max(worst, 0.1 * goal)) * np.clip(tol / solution.gap, 0.2, 0.5)
+        goal = min(goal, max(worst, 0.1 * goal)) * np.clip(tol / max(solution.gap, tol), 0.2, 0.5)
     return replace(best, finished=best.gap <= tol)

@@ -19,6 +19,7 @@ class KernelMatrix:
     def __init__(
         self, kernel: Kernel, features: Features, diagonal: Floats, dtype: Any, control: Control
     ) -> None:
+        self.kernel, self.features = kernel, features
         self.evaluator, self.control = KernelSums(kernel, features, dtype), control
         self.packed, self.dtype, self.diagonal = self.evaluator.pack(features), dtype, diagonal
         self.narrow, self.count = self.evaluator.narrow, len(features)

@@ -14,12 +14,14 @@ from svmcli.control import Control
 from svmcli.features import Features, Floats
 from svmcli.kernel_sums import KernelSums
 from svmcli.kernels import Kernel
-from svmcli.solvers.block_smo import Ascent, Variables
+from svmcli.solvers.block_smo import Ascent
 from svmcli.solvers.kernel_matrix import KernelMatrix
 from svmcli.solvers.solution import Solution, certify
 from svmcli.solvers.terms import Terms
+from svmcli.solvers.variables import Variables
 
 LIBSVM_VIOLATION = 1e-3
+OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
 MULTIPLIER_STEP = 0.1  # of the kernel's mean diagonal
 
 
@@ -51,7 +53,10 @@ class KernelSolver:
             solution = certify(terms, alpha, bias, scores)
             self.last = terms, solution
             close = reached if tol is None else solution.gap <= tol
-            if (reached and close) or self.control.expired or not (reached or rounded):
+            # A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap.
+            size = solution.products.trace() / (alpha.sum() * self.diagonal.mean() or 1)
+            vanished = not terms.margin.any() and size < 1e-9
+            if (reached and close) or self.control.expired or vanished or not (reached or rounded):
                 return replace(solution, finished=close)
             if reached and tol is not None:
                 allowed *= np.clip(0.5 * tol / solution.gap, 0.01, 0.3)
@@ -70,12 +75,7 @@ class KernelSolver:
             if terms.pull.any() or 2 * np.count_nonzero(capped) > np.count_nonzero(alpha):
                 alpha = np.minimum(alpha / before.cap, 1) * terms.cap
             return alpha, last.bias / last.stretch
-        alpha = np.zeros(len(terms))
-        for group in np.flatnonzero(terms.pull):  # the nu forms start with their flows in place
-            members = np.random.default_rng(0).permutation(np.flatnonzero(terms.own == group))
-            caps = terms.cap[members]
-            alpha[members] = np.clip(abs(terms.pull[group]) - (caps.cumsum() - caps), 0, caps)
-        return alpha, 0 * terms.pull
+        return terms.first_alphas(), 0 * terms.pull
 
     def _scores(self, terms: Terms, alpha: Floats) -> Floats:
         coefficients = terms.coefficients(alpha, len(self.features))
@@ -125,18 +125,20 @@ class KernelSolver:
         exact = KernelSums(self.kernel, self.features, np.float64)
         support, stale = exact.pack(self.features.take(sources)), np.ones(len(scores), bool)
         reach = 2 * allowed + 2 * self.matrix.rounding * np.abs(coefficients).sum(axis=0).max()
+        doubtful = np.zeros(len(scores), bool)
         while True:
             shortfall = terms.margin - terms.values(scores, bias) - terms.softness * alpha
-            safe = np.where(
-                alpha > 0, (alpha == terms.cap) & (shortfall > reach), shortfall < -reach
-            )
-            doubtful = np.zeros(len(scores), bool)
-            doubtful[terms.row[~safe]] = True
+            capped = (alpha == terms.cap) & (shortfall > reach)
+            doubtful[terms.row[~np.where(alpha > 0, capped, shortfall < -reach)]] = True
             rows = np.flatnonzero(doubtful & stale)
             packed = exact.pack(self.features.take(rows))
             true = exact.sums(packed, support, coefficients[sources], self.control)
             error = np.abs(true - scores[rows]).max(initial=0)
             scores[rows], stale[rows] = true, False
-            if not 10 * error > reach:
+            # The other support vectors' errors cancel in the gap, but not in the objective.
+            blur = error * np.linalg.norm(coefficients[stale])
+            if blur > OBJECTIVE_ERROR * abs(terms.gain(alpha) - np.vdot(coefficients, scores) / 2):
+                doubtful[sources] = True
+            elif not 10 * error > reach:
                 return
-            reach = 20 * error
+            reach = max(reach, 20 * error)

@@ -14,9 +14,10 @@ from svmcli.solvers import interior_point, screening
 from svmcli.solvers.blocks import BLOCK_TERMS, BlocksInMemory
 from svmcli.solvers.factor import gram_factor
 from svmcli.solvers.linear_problem import LinearProblem
-from svmcli.solvers.solution import EXACT, Solution, certify
+from svmcli.solvers.solution import Solution, certify
 from svmcli.solvers.terms import Terms
 
+ROUGH = 1e-3  # the gap at which models can be compared
 SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 FEW_WEIGHTS = 1500  # for which Newton systems are cheap, whatever the rows are like
@@ -34,18 +35,19 @@ class Solver:
         if features.mostly_filled and not features.levels:
             features = features.densified()
         self.features, self.kernel, self.exact, self.control = features, kernel, exact, control
+        self._factors: dict[int, Floats | None] = {}
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
         """To a gap of `tol`; None asks only for LIBSVM's accuracy, which needs no gap."""
         if self.kernel.name == "linear":
-            return self._linear(terms, tol or 1e-3)
-        if (factor := self._factor(terms.functions) if tol else None) is not None:
-            solution = _newton(
-                LinearProblem(Features.of(factor), terms), tol or EXACT, self.control
-            )
-            return _from_alphas(terms, solution, factor, tol or EXACT)
+            return self._linear(terms, tol or ROUGH)
         with self.control.blas_threads(1):
-            return self._kernel_solver.solve(terms, tol)
+            if terms.functions not in self._factors:
+                self._factors[terms.functions] = self._factor(terms.functions)
+            if (factor := self._factors[terms.functions]) is None:
+                return self._kernel_solver.solve(terms, tol)
+        solution = _newton(LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control)
+        return _from_alphas(terms, solution, factor, tol or ROUGH)
 
     @cached_property
     def _kernel_solver(self) -> Any:
@@ -55,9 +57,10 @@ class Solver:
 
     def _factor(self, functions: int) -> Floats | None:
         rows, kernel = self.features, self.kernel
+        if not kernel.definite:
+            return None
         if self.exact and len(rows) * functions <= SMALL_KERNEL:
-            with self.control.blas_threads(1):
-                return gram_factor(kernel, rows, len(rows))
+            return gram_factor(kernel, rows, len(rows))
         if kernel.name == "poly" and rows.width < LOW_RANK:
             rank = math.comb(rows.width + kernel.degree - (not kernel.coef0), kernel.degree)
             if (

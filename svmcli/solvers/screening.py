@@ -17,11 +17,10 @@ from svmcli.features import Floats, Ints
 from svmcli.solvers import guide, interior_point
 from svmcli.solvers.blocks import Blocks, added
 from svmcli.solvers.linear_problem import LinearProblem
-from svmcli.solvers.solution import relative_gap
+from svmcli.solvers.solution import BALANCED, relative_gap
 
 SHRINK = 4.0
 SETTLED = 0.3  # h may shrink once a step promises less than this share of what rounding costs
-BALANCED = 1e-9  # of the alphas' sum: the most by which the dual's equalities may be off
 MOST_ROUNDS = 5
 
 
@@ -46,7 +45,7 @@ class Answer:
 
 def few_terms(problem: LinearProblem) -> int:
     """So few that the interior-point method is faster than looking for fewer."""
-    return max(FEW, 6 * problem.penalised.size)
+    return max(4000, 6 * problem.penalised.size)
 
 
 def solve(
@@ -134,6 +133,3 @@ def _solve_near(
             return Answer(v, primal, dual, at, width, solved)
         tried.append(v)
     return None
-
-
-FEW = int(__import__("os").environ.get("FEW", 4000))

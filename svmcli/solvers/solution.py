@@ -7,6 +7,7 @@ import numpy as np
 from svmcli.features import Floats
 from svmcli.solvers.terms import Terms
 
+BALANCED = 1e-9  # of the alphas' sum: the most by which the dual's equalities may be off
 EXACT = 1e-9  # the gap to which small problems are solved, whatever was asked
 
 
@@ -52,12 +53,14 @@ def certify(
     else:
         products = weights @ weights.T
         square, dual_square = products.trace(), np.vdot(alpha_weights, alpha_weights)
-    gain = terms.gain(alpha) - (terms.flow(alpha) + terms.pull) @ bias
+    excess = terms.flow(alpha) + terms.pull
+    feasible = np.abs(excess).max(initial=0) <= BALANCED * alpha.sum()
+    gain = terms.gain(alpha) - abs(excess @ bias) if feasible else -np.inf
     # Far from the optimum, a fraction of the alphas gives a better bound than all of them.
     share = (
         1.0 if terms.pull.any() or gain >= dual_square else max(gain, 0) / max(dual_square, 1e-300)
     )
-    dual = share * gain - share**2 * dual_square / 2
+    dual = share * gain - share**2 * dual_square / 2 if share else 0.0
     values = terms.values(scores, bias)
 
     def objective(stretch: float) -> float:

@@ -118,6 +118,15 @@ class Terms:
         """The dual objective without its -1/2 |W|^2."""
         return float(alpha @ (self.margin - self.softness * alpha / 2))
 
+    def first_alphas(self) -> Floats:
+        """Feasible, with as few above 0 as the pulls allow."""
+        alpha = np.zeros(len(self))
+        for group in np.flatnonzero(self.pull):
+            members = np.random.default_rng(0).permutation(np.flatnonzero(self.own == group))
+            caps = self.cap[members]
+            alpha[members] = np.clip(abs(self.pull[group]) - (caps.cumsum() - caps), 0, caps)
+        return alpha
+
     def balanced(self, alpha: Floats) -> Floats:
         """The nearest alphas that are feasible, moving those strictly inside their box if possible."""
         for attempt in range(50 if len(self.pull) else 0):

@@ -1,6 +1,7 @@
 """Dask: it schedules, moves data and redoes a lost worker's tasks, so all of ours are pure."""
 
 import logging
+import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
@@ -58,6 +59,8 @@ def connect(address: str, threads: int | None = None) -> Iterator[Cluster]:
             ) from error
         stack.enter_context(client)
         _check_workers(client, address)
+        if address == "local":  # Ctrl-C reaches them too, but it is for us to end them
+            client.run(_ignore_interrupts)
         try:
             yield Cluster(client)
         except distributed.KilledWorker as error:
@@ -67,6 +70,10 @@ def connect(address: str, threads: int | None = None) -> Iterator[Cluster]:
             ) from error
         except distributed.client.FutureCancelledError as error:
             raise SvmError(f"The scheduler at {address} was lost. Run the fit again.") from error
+
+
+def _ignore_interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _check_workers(client: Any, address: str) -> None:

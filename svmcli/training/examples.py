@@ -57,7 +57,7 @@ def resolve(settings: Settings, examples: Examples) -> Settings:
 
 
 def resolve_cost(settings: Settings, total_weight: float) -> Settings:
-    C = 1 / (2 * total_weight * settings.lam) if settings.lam else settings.C or 1.0
+    C = 1 / (2 * total_weight * settings.lam) if settings.lam else float(settings.C or 1)
     scheme = settings.multiclass or default_scheme(settings)
     return replace(
         settings, C=C, lam=None, multiclass=scheme if settings.task == "classify" else None
@@ -110,10 +110,10 @@ def prepare(data: Dataset, settings: Settings) -> tuple[Encoder, Examples]:
         raise SvmError("No row has a weight above 0.")
     data = data if counts.all() else data.take(np.flatnonzero(counts))
     scale = "none" if settings.kernel == "precomputed" else settings.scale
-    encoder = Encoder.fit(data, scale, settings.expand)
+    encoder, features = Encoder.fit_encode(data, scale, settings.expand)
     labels = None if settings.task == "one-class" else data.labels
     classes = data.schema.classes if settings.task == "classify" else ()
-    return encoder, Examples(encoder.encode(data), labels, data.weights, data.rows, classes)
+    return encoder, Examples(features, labels, data.weights, data.rows, classes)
 
 
 def classes_to_fit(settings: Settings, classes: tuple[str, ...], totals: Floats) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ def fit_model(
         and len(examples) >= 20
         and machine.support.count > 0.95 * len(examples)
     ):
-        advice = "Try `svm tune`."
+        advice = "Try other values of -C and --gamma, as `svm tune` does."
         if encoder.scale == "none" and np.abs(examples.features.dense).max(initial=0) > 100:
             advice = _largest_column(encoder, examples.features)
         if settings.task == "classify":
@@ -66,7 +66,9 @@ def fit_machine(
     *,
     kernel_function: KernelFunction | None = None,
     keep_coefficients: bool = False,
+    small_rows: int = SMALL_KERNEL,
 ) -> Machine:
+    """A kernel fit with the work of `small_rows` or less is solved to rounding, without Numba."""
     if control.deadline < math.inf and settings.backend not in INTERRUPTIBLE:
         raise UsageError(
             f"The {settings.backend} backend cannot do --time-limit. Use --backend native."
@@ -76,7 +78,7 @@ def fit_machine(
     order = sorted(range(len(job.parts)), key=lambda position: -len(job.parts[position].index))
     todo = [job.parts[i].loaded() if control.cluster else job.parts[i] for i in order]
     work = sum((len(part.index) * part.rule.n_functions + 150) ** 3 for part in todo)
-    small = work <= (SMALL_KERNEL + 150) ** 3
+    small = work <= (small_rows + 150) ** 3
     try:
         pieces = control.jobs(partial(_fit_part, job.settings, job.kernel, small), todo)
     except Overlap as overlap:

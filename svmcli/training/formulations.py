@@ -113,13 +113,14 @@ def _nu_piece(piece: Piece, part: Part, offset: float) -> Piece:
     if part.rule.scheme == "one-class":
         if not piece.products[0, 0] > 1e-14 * part.weights.sum():
             raise SvmError("No hyperplane parts these rows from the origin. Try --kernel rbf.")
-        return replace(piece, cost=1.0, offset=offset)
+        # Rows on the boundary are inliers; without a nudge, rounding would decide.
+        return replace(piece, bias=piece.bias + 1e-10 * abs(piece.bias), cost=1.0, offset=offset)
     bias, half = piece.bias.mean(keepdims=True), float(piece.bias[0] - piece.bias[1]) / 2
     if part.rule.scheme == "regress":
         return replace(piece, bias=bias, offset=offset, epsilon=max(half, 0.0))
     # As in LIBSVM, rescale to the C-SVM with the same boundary, whose margin is 1 and C = 1 / rho.
     rho = -half
-    if not rho > 1e-9:
+    if not (rho > 1e-9 and piece.primal < 0):
         raise SvmError("At this --nu the classes overlap too much to leave a margin. Raise it.")
     assert piece.alpha is not None and piece.coefficients is not None
     return replace(

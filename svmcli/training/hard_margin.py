@@ -36,13 +36,15 @@ def solve(part: Part, settings: Settings, solver: Solver) -> tuple[Terms, Soluti
         sample = sample.shifted(sample.dense.mean(axis=0))
     spread = float(solver.kernel.diagonal(sample).mean()) or 1.0
     unweighted = replace(part, weights=np.ones(len(part.index)))
-    for cost in COSTS * part.rule.delta / spread:
+    costs = COSTS * part.rule.delta / spread
+    for cost in costs:
         terms = terms_of(unweighted, settings, cost)
         solution = solver.solve(terms, settings.tol / 2)
         if (reached := 1 - solution.shortfall / part.rule.delta) > 0:
             feasible = _stretched(solution, max(1.0, 1 / reached))
             settled = feasible.gap <= settings.tol and (solution.alpha < terms.cap).all()
-            if settled or solver.control.expired or cost == COSTS[-1] * part.rule.delta / spread:
+            last = cost == costs[-1] and feasible.gap < 0.5
+            if settled or last or solver.control.expired:
                 return terms, replace(feasible, finished=feasible.gap <= settings.tol)
         elif solver.control.expired:
             raise SvmError("The time limit came before any separating hyperplane was found.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.features import Features
+from svmcli.features import Features, Floats
 from svmcli.kernels import Kernel
 from svmcli.solvers.method import SMALL_KERNEL
 
@@ -31,6 +31,14 @@ def checked(kernel: Kernel, rows: Features) -> Kernel:
             "may be a local optimum and no duality gap can be given."
         )
     return replace(kernel, definite=definite)
+
+
+def require_digits(kernel: Kernel, rows: Features, coefficients: Floats, scale: float) -> None:
+    """Refuse a model whose scores, of about `scale`, are what is left of far larger terms."""
+    lengths = np.sqrt(np.abs(kernel.diagonal(rows)))
+    largest_terms = np.linalg.norm(coefficients * lengths[:, None]) * np.median(lengths)
+    if np.finfo(float).eps * largest_terms > 1e-3 * scale:
+        raise PrecisionError("Rounding errors swamp this kernel's values.")
 
 
 def _sample_is_definite(kernel: Kernel, rows: Features) -> bool:

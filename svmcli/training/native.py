@@ -10,6 +10,7 @@ from svmcli.solvers.linear_problem import LinearProblem
 from svmcli.solvers.method import Solver
 from svmcli.training import hard_margin
 from svmcli.training.formulations import piece_of, terms_of
+from svmcli.training.kernel_checks import require_digits
 from svmcli.training.parts import Part, Piece
 
 
@@ -24,6 +25,9 @@ def fit(part: Part, settings: Settings, kernel: Kernel, control: Control, small:
         solution = solve_l1(LinearProblem(part.source, terms), control)
     else:
         solution = solver.solve(terms, settings.tol if kernel.definite else None)
+    if solution.weights is None:
+        coefficients = terms.coefficients(solution.alpha, len(part.index))
+        require_digits(kernel, part.source, coefficients, terms.scale)
     return piece_of(part, settings, terms, solution)
 
 

@@ -1,0 +1,116 @@
+"""The compact operators against plain dense algebra and scikit-learn's kernels."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from reference import blobs, examples
+from scipy import sparse
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from svmcli.control import Control
+from svmcli.features import Features
+from svmcli.kernel_sums import KernelSums
+from svmcli.kernels import Kernel
+from svmcli.losses import Rule
+from svmcli.settings import Settings
+from svmcli.training.fit import fit_machine
+
+# Numeric columns, levels of each categorical column, sparse columns and their density.
+SHAPES = [
+    (3, (), 0, 0),
+    (2, (40, 30), 0, 0),
+    (0, (2, 3), 0, 0),
+    (70, (4,), 0, 0),
+    (1, (3,), 400, 0.01),
+    (0, (), 50, 0.5),
+]
+
+
+def table(shape, rows=150):
+    """Features, some with an unseen category, and the same as one plain matrix."""
+    numeric, sizes, width, density = shape
+    random = np.random.default_rng(0)
+    dense = random.normal(size=(rows, numeric))
+    picks = [random.integers(-1, size, rows) for size in sizes]
+    starts = np.cumsum([0, *sizes])
+    codes = np.array(
+        [np.where(p < 0, -1, p + s) for p, s in zip(picks, starts, strict=False)], np.int32
+    )
+    rest = random.normal(size=(rows, width)) * (random.random((rows, width)) < density)
+    indicators = [pick[:, None] == np.arange(size) for pick, size in zip(picks, sizes, strict=True)]
+    codes = codes.reshape(len(sizes), rows).T
+    features = Features(dense, codes, sum(sizes), sparse.csr_array(rest) if width else None)
+    return features, np.hstack([dense, *indicators, rest])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_features_are_their_one_hot_matrix(shape):
+    features, X = table(shape)
+    random = np.random.default_rng(1)
+    W, A, D = (
+        random.normal(size=(2, X.shape[1])),
+        random.normal(size=(len(X), 2)),
+        random.random(len(X)),
+    )
+    bordered = np.hstack([X, A])
+    for ours, plain in [
+        (features.dot(W), X @ W.T),
+        (features.combine(A), A.T @ X),
+        (features.gram(D, A), bordered.T @ (D[:, None] * bordered)),
+        (features.inner(features), X @ X.T),
+        (features.squared_norms(), (X * X).sum(axis=1)),
+        (features.to_dense(), X),
+        (features.to_sparse().toarray(), X),
+    ]:
+        np.testing.assert_allclose(ours, plain, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["linear", "rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_compiled_kernels_match_scikit_learn(shape, name):
+    features, X = table(shape)
+    kernel = Kernel(name, gamma=0.05, degree=3, coef0=0.7)
+    K = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.05, degree=3, coef0=0.7)
+    np.testing.assert_allclose(kernel.matrix(features, features), K, atol=1e-10)
+    for functions in (1, 3):
+        coefficients = np.random.default_rng(1).normal(size=(len(X), functions))
+        for dtype, error in ((np.float32, 1e-5), (np.float64, 1e-13)):
+            evaluator = KernelSums(kernel, features, dtype)
+            packed = evaluator.pack(features)
+            sums = evaluator.sums(packed, packed, coefficients, Control())
+            np.testing.assert_allclose(sums, K @ coefficients, atol=error * 10 * K.max())
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize(
+    "scheme", ["binary", "weston-watkins", "crammer-singer", "ovo", "ovr", "regress", "one-class"]
+)
+def test_gradients_are_the_slopes_of_the_losses(scheme, squared):
+    rule = Rule(scheme, 2 if scheme in ("binary", "one-class") else 4, epsilon=0.3, squared=squared)
+    random = np.random.default_rng(0)
+    scores, direction = random.normal(size=(2, 50, rule.n_functions))
+    labels = (
+        random.normal(size=50) if scheme == "regress" else random.integers(0, rule.n_classes, 50)
+    )
+    up, down = (rule.losses(scores + step * direction, labels) for step in (1e-7, -1e-7))
+    assert (rule.gradient(scores, labels) * direction).sum(axis=1) == approx(
+        (up - down) / 2e-7, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(("classes", "scheme"), [(2, "ovo"), (4, "ovo"), (4, "ovr")])
+def test_float32_never_changes_a_prediction(classes, scheme):
+    X, y = blobs(1500, classes=classes)
+    machine = fit_machine(examples(X, y), Settings(kernel="rbf", multiclass=scheme), Control())
+
+    def predict(rows, score):
+        return machine.rule.predict(score(Features.of(rows)))
+
+    # Bisect between rows of different predictions, to land within 1e-9 of a boundary.
+    left, right = X[:-1].copy(), X[1:].copy()
+    for _ in range(32):
+        middle = (left + right) / 2
+        same = predict(middle, machine.scores) == predict(left, machine.scores)
+        left[same], right[~same] = middle[same], middle[~same]
+    rows = np.vstack([left, right, X])
+    assert (predict(rows, machine.decisive_scores) == predict(rows, machine.scores)).all()

@@ -1,0 +1,154 @@
+"""Streamed and clustered fits, on a real scheduler with real worker processes."""
+
+import os
+import signal
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from reference import blobs
+
+import svmcli
+from svmcli.control import Control
+from svmcli.errors import SvmError
+from svmcli.training import cluster, large
+
+PARTS = "parts/*.csv"
+
+
+def write_parts(classes=2, rows=12_000, explained=1.0):
+    """Three parts that differ: sorted by a column, with a category that only the last has."""
+    X, y = blobs(rows, 3, classes, apart=explained)
+    frame = pd.DataFrame(X.round(3) * [1, 100, 1] + [0, 0, 1e9], columns=["a", "b", "when"])
+    frame["kind"] = np.array(["p", "q", "r"])[(y + (X[:, 0] > 1)) % 3] if explained else "p"
+    frame["label"] = y if explained else np.arange(rows) % 4 == 0
+    frame = frame.sort_values("a")
+    frame.loc[frame.index[-40:], "kind"] = "rare"
+    frame.loc[frame.index[::50], "b"] = np.nan
+    Path("parts").mkdir()
+    for number, index in enumerate(np.array_split(np.arange(rows), 3)):
+        frame.iloc[index].to_csv(f"parts/{number}.csv", index=False)
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with cluster.connect("local", 2) as connected:
+        yield connected
+
+
+def objective_on_all_rows(model):
+    report = svmcli.loss(model, PARTS)
+    list(report.samples())
+    return report.totals()["objective"]
+
+
+def assert_same_model(model, **options):
+    held = svmcli.train(PARTS, **options).model
+    assert model.machine.certificate.converged
+    assert model.machine.certificate.objective == approx(
+        held.machine.certificate.objective, rel=2e-4
+    )
+    assert objective_on_all_rows(model) == approx(model.machine.certificate.objective)
+    assert model.schema == held.schema and (model.encoder.medians == held.encoder.medians).all()
+    assert model.machine.support.count == approx(held.machine.support.count, rel=0.25)  # not unique
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ({}, {}),
+        ({}, {"scale": "none", "positive": "0", "class_weight": "balanced"}),
+        ({"explained": 0.0}, {"lam": 1e-4}),  # most rows on the margin
+        ({"classes": 3}, {}),
+        ({"classes": 3}, {"multiclass": "ovo"}),
+        ({"classes": 3}, {"multiclass": "ovr", "bias": False}),
+    ],
+)
+def test_streaming_finds_the_same_optimum(table, options, monkeypatch, caplog):
+    write_parts(**table)
+    with monkeypatch.context() as patch, caplog.at_level("INFO", "svmcli"):
+        patch.setattr(large, "BLOCK_TERMS", 3000)
+        model = svmcli.train(PARTS, control=Control(memory=2_000_000), **options).model
+    assert "temporary file" in caplog.text
+    assert_same_model(model, **options)
+
+
+def test_a_streamed_model_saves_and_leaves_no_file(svm, tmp_path, monkeypatch):
+    write_parts()
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temp"))
+    fit = svm.json("train", PARTS, "--memory", "2MB")
+    assert len(svm.json("inspect-margin", "model.joblib")["support_vectors"]) == fit["n_support"]
+    assert not list((tmp_path / "temp").iterdir())
+
+
+def test_a_kernel_fit_that_is_too_large_is_refused_with_alternatives(svm):
+    write_parts()
+    assert "linear" in svm("train", PARTS, "--memory", "1MB", "--kernel", "rbf", code=1).stderr
+
+
+def test_a_killed_worker_changes_nothing(workers):
+    write_parts(classes=3)
+    calm = svmcli.train(PARTS, control=Control(cluster=workers)).model
+    steps = []
+
+    def kill_on_the_third_step(progress):
+        steps.append(progress)
+        if len(steps) == 3:
+            busiest = max(workers.client.has_what().items(), key=lambda item: len(item[1]))[0]
+            os.kill(workers.client.run(os.getpid)[busiest], signal.SIGKILL)
+
+    shaken = svmcli.train(
+        PARTS, control=Control(cluster=workers, on_progress=kill_on_the_third_step)
+    ).model
+    workers.client.wait_for_workers(2)
+    assert len(steps) > 3
+    assert (shaken.machine.weights == calm.machine.weights).all()
+    assert_same_model(calm)
+
+
+def test_pairs_folds_and_tuning_spread_over_workers(workers):
+    write_parts(classes=3, rows=300)
+    there, here = Control(cluster=workers), Control()
+    fits = [svmcli.train(PARTS, kernel="rbf", cv=3, control=control) for control in (there, here)]
+    assert fits[0].cv["correct"] == fits[1].cv["correct"]
+    assert fits[0].model.machine.bias == approx(fits[1].model.machine.bias)
+    values = {"kernel": ["linear"], "C": [1e-4, 1.0]}
+    assert svmcli.tune(PARTS, values=values, control=there).model.settings.C == 1
+
+
+def test_bad_parts_are_named(workers):
+    write_parts(rows=300)
+    Path("parts/3.csv").write_text("a,other,label\n1,2,0\n")
+    with pytest.raises(SvmError, match=r"3\.csv"):
+        svmcli.train(PARTS, control=Control(cluster=workers))
+    Path("parts/3.csv").unlink()
+    Path("parts/3.csv").symlink_to("nowhere.csv")
+    with pytest.raises(SvmError, match=r"3\.csv"):
+        svmcli.train(PARTS, control=Control(cluster=workers))
+
+
+def test_a_worker_with_another_version_is_refused(workers, tmp_path, monkeypatch):
+    installed = tmp_path / "svmcli-99.0.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: svmcli\nVersion: 99.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(SvmError, match=r"Install version 99\.0"):
+        cluster.connect(workers.client.scheduler.address).__enter__()
+
+
+def test_an_unreachable_scheduler(svm, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE", 0.3)
+    with socket.socket() as unanswering:
+        unanswering.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unanswering.getsockname()[1]}"
+        message = svm("train", svm.sample("iris"), "--cluster", address, code=1).stderr
+    assert "Cannot reach" in message
