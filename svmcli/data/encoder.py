@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from svmcli.control import Control
-from svmcli.data import tfidf
 from svmcli.data.dataset import Dataset, Schema, positions
-from svmcli.data.products import Product, list_products, multiply, name_product, unscale
-from svmcli.data.summary import Summary, sorted_medians
+from svmcli.data.transforms import tfidf
+from svmcli.data.transforms.products import Product, list_products, multiply, name_product, unscale
+from svmcli.data.transforms.summary import Summary, sorted_medians
 from svmcli.errors import SvmError
 from svmcli.features import Features, Floats, Ints, Sparse
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from svmcli.data.dataset import Schema, numbered
 from svmcli.errors import SvmError
 
+LABEL_NAMES = ("label", "target", "class", "outcome")
+
 
 def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

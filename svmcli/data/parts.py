@@ -16,14 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.census import Census, Finisher, settle
+from svmcli.data.columns.census import Census, Finisher, settle
+from svmcli.data.columns.plan import Plan
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
 from svmcli.data.formats import open_table
-from svmcli.data.plan import Plan
+from svmcli.data.reader.training import draft_part, make_plan
 from svmcli.data.sources import Source, paths_of
-from svmcli.data.summary import Summary, Sweep, swept_medians
-from svmcli.data.training import draft_part, make_plan
+from svmcli.data.transforms.summary import Summary, Sweep, swept_medians
 from svmcli.errors import SvmError, UsageError
 from svmcli.settings import ReadOptions, Task
 

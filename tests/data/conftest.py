@@ -65,7 +65,11 @@ def small_blocks(monkeypatch):
 
     def shrink(size=200, libraries=False):
         monkeypatch.setattr("svmcli.data.sources.READ_BYTES", size)
-        monkeypatch.setattr("svmcli.data.delimited.PANDAS_CHARACTERS", 0 if libraries else 2**60)
-        monkeypatch.setattr("svmcli.data.libsvm.COMPILED_CHARACTERS", 0 if libraries else 2**60)
+        monkeypatch.setattr(
+            "svmcli.data.formats.delimited.PANDAS_CHARACTERS", 0 if libraries else 2**60
+        )
+        monkeypatch.setattr(
+            "svmcli.data.formats.libsvm.COMPILED_CHARACTERS", 0 if libraries else 2**60
+        )
 
     return shrink

@@ -95,7 +95,7 @@ def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
     for _ in range(CASES // 2):
         content = mutated(rng, text, first)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("svmcli.data.delimited.TextBlock._is_whole", lambda *_: False)
+            patch.setattr("svmcli.data.formats.delimited.TextBlock._is_whole", lambda *_: False)
             expected = outcome(content, 2**20, False)
         assert outcome(content, 2**20, False) == expected, content
         assert outcome(content, rng.randint(1, 60), False) == expected, content

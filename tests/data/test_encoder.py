@@ -35,7 +35,7 @@ def gappy(seed=0, rows=50):
     ("scale", "scaler"), [("standard", StandardScaler()), ("minmax", MinMaxScaler((-1, 1)))]
 )
 def test_equals_scikit_learn(scale, scaler, monkeypatch):
-    monkeypatch.setattr("svmcli.data.summary.TILE_CELLS", 1)
+    monkeypatch.setattr("svmcli.data.transforms.summary.TILE_CELLS", 1)
     numbers = gappy(rows=300)
     expected = scaler.fit_transform(SimpleImputer(strategy="median").fit_transform(numbers))
     assert_allclose(Encoder.fit_encode(dataset(numbers), scale)[1].dense, expected, atol=1e-9)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.data.convert import sparse_draft
+from svmcli.data.columns.convert import sparse_draft
+from svmcli.data.columns.plan import Plan
 from svmcli.data.dataset import Dataset, Schema
-from svmcli.data.libsvm import SparseBlock, SparseTable, shifted
+from svmcli.data.formats.libsvm import SparseBlock, SparseTable, shifted
 from svmcli.data.names import counted
-from svmcli.data.plan import Plan
 from svmcli.data.sources import Source
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.settings import ReadOptions

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from svmcli.data import kinds
-from svmcli.data.block import Table
 from svmcli.data.cells import Style, Words, find_decimal
+from svmcli.data.columns import kinds
+from svmcli.data.columns.kinds import Kind
+from svmcli.data.columns.target import Target, choose_target, named_like_labels
 from svmcli.data.dataset import Schema
-from svmcli.data.kinds import Kind
+from svmcli.data.formats.table import Table
 from svmcli.data.names import Names, complete, quoted
-from svmcli.data.target import Target, choose_target, named_like_labels
 from svmcli.errors import SvmError, UsageError
 from svmcli.settings import ReadOptions, Task
 

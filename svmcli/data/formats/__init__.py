@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from svmcli.data.block import Table
 from svmcli.data.dataset import Schema
-from svmcli.data.dialect import open_delimited
-from svmcli.data.frames import open_frame, open_parquet
-from svmcli.data.libsvm import SparseTable, is_libsvm, open_libsvm
+from svmcli.data.formats.dialect import open_delimited
+from svmcli.data.formats.frames import open_frame, open_parquet
+from svmcli.data.formats.libsvm import SparseTable, is_libsvm, open_libsvm
+from svmcli.data.formats.table import Table
 from svmcli.data.sources import Lines, Source, is_file, name_of, open_bytes
 from svmcli.errors import SvmError
 from svmcli.settings import ReadOptions

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.data.block import Block, Table
 from svmcli.data.cells import ANY_CURRENCY, Words, is_gap
-from svmcli.data.census import Finisher, warn_unlabelled
-from svmcli.data.convert import drafts
+from svmcli.data.columns.census import Finisher, warn_unlabelled
+from svmcli.data.columns.convert import drafts
+from svmcli.data.columns.plan import Plan, decimal_of
+from svmcli.data.columns.target import named_like_labels
 from svmcli.data.dataset import Dataset, Schema
 from svmcli.data.formats import open_table
-from svmcli.data.libsvm import SparseBlock, SparseTable
+from svmcli.data.formats.libsvm import SparseBlock, SparseTable
+from svmcli.data.formats.table import Block, Table
 from svmcli.data.names import Names, assume_header, complete, counted, listing, quoted
-from svmcli.data.plan import Plan, decimal_of
+from svmcli.data.reader.sparse_rows import libsvm_drafts, matrix_draft, with_matrix
 from svmcli.data.sources import Source, parts_of
-from svmcli.data.sparse_rows import libsvm_drafts, matrix_draft, with_matrix
-from svmcli.data.target import named_like_labels
 from svmcli.errors import SvmError, notices
 from svmcli.settings import ReadOptions
 

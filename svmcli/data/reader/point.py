@@ -4,9 +4,9 @@ import csv
 import io
 
 from svmcli.data.dataset import Dataset, Schema
-from svmcli.data.delimited import cut
+from svmcli.data.formats.delimited import cut
 from svmcli.data.names import Names, counted, listing
-from svmcli.data.scoring import read_scoring
+from svmcli.data.reader.scoring import read_scoring
 from svmcli.data.sources import Held
 from svmcli.errors import SvmError
 from svmcli.settings import ReadOptions

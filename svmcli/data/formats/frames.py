@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.block import Split, Table, check_width
 from svmcli.data.cells import Words
+from svmcli.data.formats.table import Split, Table, check_width
 from svmcli.errors import SvmError, missing_extra
 
 BLOCK_CELLS = 2**18

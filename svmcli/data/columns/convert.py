@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.data.block import Block, Table
 from svmcli.data.cells import LARGEST, Style, Words, is_ambiguous, is_gap, is_numeral, split_sign
+from svmcli.data.columns.plan import Plan
 from svmcli.data.dataset import Dataset
-from svmcli.data.libsvm import SparseBlock
+from svmcli.data.formats.libsvm import SparseBlock
+from svmcli.data.formats.table import Block, Table
 from svmcli.data.names import Names, quoted
-from svmcli.data.plan import Plan
 from svmcli.errors import SvmError
 from svmcli.features import Floats
 

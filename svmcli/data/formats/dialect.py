@@ -8,13 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from svmcli.data.block import Table, check_width
 from svmcli.data.cells import is_gap, is_numeral
 from svmcli.data.dataset import Schema
-from svmcli.data.delimited import Layout, Record, TextBlock, cut, read_blocks
-from svmcli.data.names import Names, assume_header, complete, counted, fold, listing
+from svmcli.data.formats.delimited import Layout, Record, TextBlock, cut, read_blocks
+from svmcli.data.formats.table import Table, check_width
+from svmcli.data.names import LABEL_NAMES, Names, assume_header, complete, counted, fold, listing
 from svmcli.data.sources import Lines
-from svmcli.data.target import LABEL_NAMES
 from svmcli.errors import SvmError, UsageError
 from svmcli.settings import ReadOptions
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from svmcli.data.block import Table
 from svmcli.data.cells import is_gap, is_numeral
+from svmcli.data.formats.table import Table
 from svmcli.data.labels import meaning, settle_spellings, sort_classes
-from svmcli.data.names import Names, counted, fold, listing, quoted
+from svmcli.data.names import LABEL_NAMES, Names, counted, fold, listing, quoted
 from svmcli.errors import SvmError
 from svmcli.settings import ReadOptions, Task
 
-LABEL_NAMES = ("label", "target", "class", "outcome")
 MAX_CLASSES = 2_000
 
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.data.block import Table
 from svmcli.data.cells import Words
-from svmcli.data.census import Census, Finisher, settle
-from svmcli.data.convert import BadCellError, drafts, sparse_draft
+from svmcli.data.columns.census import Census, Finisher, settle
+from svmcli.data.columns.convert import BadCellError, drafts, sparse_draft
+from svmcli.data.columns.kinds import Kind, kind_of_words
+from svmcli.data.columns.plan import Plan, plan_table
+from svmcli.data.columns.target import MAX_CLASSES, Target, check_class_count
 from svmcli.data.dataset import Dataset, Schema
 from svmcli.data.formats import open_table
-from svmcli.data.kinds import Kind, kind_of_words
-from svmcli.data.libsvm import SparseTable, shifted
+from svmcli.data.formats.libsvm import SparseTable, shifted
+from svmcli.data.formats.table import Table
 from svmcli.data.names import Names, complete, listing
-from svmcli.data.plan import Plan, plan_table
 from svmcli.data.sources import Source, name_of, parts_of, rereadable
-from svmcli.data.target import MAX_CLASSES, Target, check_class_count
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.features import Floats
 from svmcli.settings import ReadOptions, Task

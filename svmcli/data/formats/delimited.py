@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.block import Split
 from svmcli.data.cells import USUAL_GAPS, Words, plain_numbers
+from svmcli.data.formats.table import Split
 from svmcli.data.names import counted
 from svmcli.data.sources import MAX_LINE, Lines
 from svmcli.errors import SvmError, notices

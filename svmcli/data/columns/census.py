@@ -9,12 +9,12 @@ from itertools import compress
 import numpy as np
 
 from svmcli.data.cells import Words, is_gap, is_numeral
+from svmcli.data.columns.kinds import kind_of_words
+from svmcli.data.columns.plan import Plan
+from svmcli.data.columns.target import objection, settle_classes
 from svmcli.data.dataset import Dataset, Schema, positions
-from svmcli.data.kinds import kind_of_words
 from svmcli.data.labels import Spellings, settle_spellings
 from svmcli.data.names import counted, listing, quoted
-from svmcli.data.plan import Plan
-from svmcli.data.target import objection, settle_classes
 from svmcli.errors import SvmError, notices
 from svmcli.features import Ints
 
