@@ -16,6 +16,7 @@ import numpy as np
 from svmcli.control import Control
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
+from svmcli.data.names import quoted
 from svmcli.data.reader import Source, paths_of, read_scoring, read_training
 from svmcli.errors import SvmError, TooLargeError, UsageError, notices
 from svmcli.model import Model
@@ -184,14 +185,25 @@ def _train_in_memory(
         model = calibrate(model, data, settings, control)
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
     data = as_trained(data, model.schema.classes)
-    if not cv:
+    held_out = None
+    if cv:
+        scores = out_of_fold(model, data, settings, cv, control)
+        held_out = evaluation.figures_of(model, [(data, scores)])
+        training = evaluation.evaluate(model, [data], control)
+    else:
         training = evaluation.evaluate_predictions(model, _quick_to_score(data, model), control)
-        return Fit(model, seconds, len(data), training)
-    scores = out_of_fold(model, data, settings, cv, control)
-    tally = evaluation.Tally(model.machine.rule, model.classes)
-    tally.add(scores, data.labels, model.probabilities(scores) if settings.probability else None)
-    training = evaluation.evaluate(model, [data], control)
-    return Fit(model, seconds, len(data), training, tally.figures())
+    _warn_of_one_answer(model, training)
+    return Fit(model, seconds, len(data), training, held_out)
+
+
+def _warn_of_one_answer(model: Model, training: Figures) -> None:
+    answered = np.flatnonzero(np.sum(training.get("confusion", [[]]), axis=0))
+    if len(answered) == 1:
+        linear = model.settings.kernel == "linear"
+        notices.warning(
+            f"The model answers {quoted(training['classes'][answered[0]])} for every training "
+            f"row. Try {'--kernel rbf, ' if linear else ''}--class-weight balanced or `svm tune`."
+        )
 
 
 def _split(choices: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
@@ -221,7 +233,8 @@ def _encoder_of_long_table(
 
 
 def _announced(model: Model) -> Model:
-    if model.schema.numeric or model.schema.sparse_width:
+    schema = model.schema
+    if (schema.numeric or schema.sparse_width) and model.settings.kernel != "precomputed":
         notices.info(f"Scaling: {SCALES[model.encoder.scale]}.")
     return model
 

@@ -13,7 +13,7 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from svmcli.cli.main import app
+from svmcli.cli.app import app
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,13 +1,16 @@
 """Runs long work within the user's limits, with a progress line and a Ctrl-C that always works."""
 
+import logging
 import math
+import os
 import re
+import signal
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from threading import Event, Thread
 from typing import Annotated, Any, TypeVar
@@ -34,10 +37,6 @@ class Budget:
         if not self.time_limit > 0:
             raise UsageError(f"--time-limit must be above 0 seconds, not {self.time_limit:g}.")
 
-    @property
-    def limited(self) -> bool:
-        return self.time_limit < math.inf
-
     @contextmanager
     def control(self) -> Iterator[Control]:
         """The limits, in force while the block runs."""
@@ -55,7 +54,9 @@ class Budget:
             if self.cluster:
                 from svmcli.training.cluster import connect
 
-                cluster = stack.enter_context(connect(self.cluster, control.threads))
+                spawns = self.cluster == "local" and os.name == "posix"
+                with _interrupt_held() if spawns else nullcontext():
+                    cluster = stack.enter_context(connect(self.cluster, control.threads))
                 control = replace(control, cluster=cluster)
             yield control
 
@@ -76,10 +77,29 @@ class Budget:
             try:
                 _watch(outcome, latest, doing)
             except KeyboardInterrupt:
+                logging.disable()  # or the work would say that its time ran out
                 cancelled.set()
                 wait([outcome], CLEANUP_SECONDS)
                 raise
             return outcome.result()
+
+
+@contextmanager
+def _interrupt_held() -> Iterator[None]:
+    """Ctrl-C waits for the end of the block, and never reaches a process started in it."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # started later, it would lift the mask
+    heard = Event()
+    handler = signal.signal(signal.SIGINT, lambda *_: heard.set())
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        signal.signal(signal.SIGINT, handler)
+    if heard.is_set():
+        signal.raise_signal(signal.SIGINT)
 
 
 def _watch(outcome: Future[Any], latest: deque[Progress], doing: str) -> None:

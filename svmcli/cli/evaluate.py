@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from svmcli.cli.budget import ScoringBudget
@@ -9,7 +10,7 @@ from svmcli.cli.tables import cell, fits, percent, show_figures, show_line, show
 CLASSES_SHOWN = 8
 CONFUSIONS_SHOWN = 5
 
-_HEADLINE = {
+_HEADLINE: dict[str, tuple[str, Callable[[Any], str]]] = {
     "accuracy": ("Accuracy", percent),
     "baseline_accuracy": ("Majority baseline", percent),
     "balanced_accuracy": ("Balanced accuracy", percent),
@@ -19,7 +20,7 @@ _HEADLINE = {
     "mae": ("MAE", cell),
     "r2": ("R2", cell),
     "outlier_share": ("Outliers", percent),
-    "mean_loss": ("Mean loss", cell),
+    "mean_loss": ("Mean loss", lambda loss: cell(round(loss, 12))),
     "log_loss": ("Log loss", cell),
     "brier": ("Brier score", cell),
 }

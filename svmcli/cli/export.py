@@ -1,5 +1,3 @@
-"""svm export"""
-
 from typing import Annotated
 
 from svmcli.cli.groups import option

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -101,9 +102,7 @@ def _spread(model: "Model", columns: Columns) -> Columns:
 def _show(model: "Model", summary: dict[str, Any], showing: Output) -> None:
     from svmcli.cli import model_view
 
-    model_view.show_heading(model)
-    model_view.show_functions(model, summary, showing.limit(WEIGHTS_SHOWN))
-    show_line()
+    model_view.show_model(model, showing.limit(WEIGHTS_SHOWN))
     figures = model_view.figures(model, summary)
     if "status_counts" in summary:
         figures.append(("Rows of DATA", places(summary["status_counts"])))
@@ -134,5 +133,6 @@ def _show_margins(model: "Model", summary: dict[str, Any], limit: int) -> None:
         columns["bias"] = summary["bias"]
     order = summary["margin_width_scaled"].argsort(kind="stable")
     rows = [[column[pair] for column in columns.values()] for pair in order[:limit]]
+    rows = [[None if value == math.inf else value for value in row] for row in rows]
     show_line()
     show_table(list(columns), rows, more=len(order) - limit, noun="pair")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -78,7 +79,7 @@ def loss(
       svm loss data.csv --weights 1,2 --bias 0.5
 
     The worst rows under --cv are the likeliest wrong labels. Into a pipe or a
-    file it writes CSV for all rows, in input order.
+    file it writes all rows in input order: as CSV, or as JSON with --gradient.
     """
     if len(files) != (1 if weights else 2):
         raise UsageError("Give MODEL and DATA, or DATA and --weights.")
@@ -92,7 +93,9 @@ def loss(
     if not cv and budget != scoring:
         raise UsageError("--time-limit, --memory and --cluster are for the refits of --cv.")
     if gradient and showing.format_for_rows == "csv":
-        raise UsageError("CSV has no place for --gradient. Add --format json or --format table.")
+        if showing.format:
+            raise UsageError("CSV has no place for --gradient. Use --format json or table.")
+        showing = replace(showing, format="json")
     from svmcli import api
     from svmcli.reports.hyperplane import Hyperplane
     from svmcli.storage.model_file import load
@@ -140,8 +143,9 @@ def _show(report: "LossReport", showing: Output) -> None:
     totals, rule = report.totals(), report.objective.rule
     if rule.scheme == "one-class" and worst["label"][0] is None:
         del worst["label"]
-    for name in ("margin", "loss") if rule.scheme != "regress" else ():
-        worst[name] = worst[name].round(7)  # the solver's last digits are noise
+    if rule.scheme != "regress":  # the solver's last digits are noise
+        worst |= {name: worst[name].round(7) for name in ("margin", "loss")}
+        totals |= {name: round(totals[name], 12) for name in ("total_loss", "mean_loss")}
     header = [
         "residual" if (name, rule.scheme) == ("margin", "regress") else name for name in worst
     ]
@@ -169,6 +173,6 @@ def _show_gradient(totals: dict[str, Any], limit: int) -> None:
     largest = sorted((-abs(gradient).max(axis=0)).argsort(kind="stable")[:limit])
     rows = [[names[column], *gradient[:, column]] for column in largest]
     rows.append(["(bias)", *totals["bias_gradient"]])
-    header = ["gradient of total loss", *(functions if len(functions) > 1 else [""])]
+    header = ["gradient of total loss", *(functions if len(functions) > 1 else ["value"])]
     show_line()
     show_wide_table(header, rows, more=len(names) - limit, noun="weight")

@@ -1,7 +1,6 @@
 """Notices and errors, on standard error."""
 
 import logging
-import shlex
 import shutil
 import sys
 import textwrap
@@ -29,13 +28,6 @@ def say(message: str) -> None:
         )
         lines = [wrapper.fill(line) for line in lines]
     print(*lines, sep="\n", file=sys.stderr, flush=True)
-
-
-def say_saved(path: str, kernel: str) -> None:
-    """Name the model file that was written, and the next command."""
-    again = f" --kernel {kernel}" if ":" in kernel else ""
-    sys.stdout.flush()
-    say(f"Saved {path}. Next: svm evaluate {shlex.quote(path)} TEST_DATA{again}")
 
 
 def say_if_waiting(data: str | None) -> None:

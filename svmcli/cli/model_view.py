@@ -1,91 +1,51 @@
 """A model on the screen: what it is, its equation, its weights and its certificate."""
 
+import shutil
 from typing import Any
 
 import numpy as np
 
-from svmcli.cli.tables import cell, console, fits, show_line, show_table
+from svmcli.cli.tables import cell, fits, show_line, show_table
 from svmcli.data.names import counted
-from svmcli.features import Floats
 from svmcli.model import Model
-from svmcli.reports.margin import margin_names
+from svmcli.reports.margin import ShownWeights, margin_names
 from svmcli.settings import Settings
 
 Summary = dict[str, Any]  # what reports.margin.describe gives
 
-NOISE = 1e-11  # a weight this small beside the largest is shown as 0
+WIDEST_EQUATION = 120
 SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 30
 
 
-def show_heading(model: Model) -> None:
-    settings, rule, target = model.settings, model.machine.rule, model.schema.target
-    kind = "Linear SVM" if settings.kernel == "linear" else f"SVM with the {settings.kernel} kernel"
-    if rule.scheme == "binary":
-        job = f"{target} is {model.classes[1]} where f(x) >= 0, else {model.classes[0]}"
-    elif rule.scheme == "regress":
-        job = f"f(x) estimates {target}"
-    elif rule.scheme == "one-class":
-        job = "a row is an inlier where f(x) >= 0"
-    else:
-        job = f"{rule.n_classes} classes of {target}, {rule.scheme}"
-    show_line(f"{kind}: {job}", "bold")
-
-
-def show_functions(model: Model, summary: Summary, limit: int) -> None:
-    """The equation and the weights that matter most, ranked by their scaled size."""
-    weights, bias, names = summary["weights"], summary["bias"], summary["features"]
-    functions, scaled = summary["functions"], summary["weights_scaled"]
-    body = "sum of c_i K(x_i, x)" if weights is None else "w.x"
-    if model.machine.rule.scheme == "ovo":
+def show_model(model: Model, limit: int) -> None:
+    """What it is, its equation, and the weights that matter most."""
+    show_line(_heading(model), "bold")
+    machine = model.machine
+    body = "sum of c_i K(x_i, x)" if machine.weights is None else "w.x"
+    if machine.rule.scheme == "ovo":
         show_line(f"Each pair votes by the sign of its f(x) = {body} + bias")
-    elif len(functions) > 1:
+    elif len(machine.bias) > 1:
         show_line(f"The class with the largest f(x) = {body} + bias wins")
-    elif weights is None:
-        show_line(f"f(x) = {body} {_signed(bias[0])}, over the support vectors x_i")
-    if weights is None:
-        return
-    noise = NOISE * np.abs(scaled).max()
-    if model.encoder.expand == 1 or model.encoder.scale == "none":
-        weights = np.where(np.abs(scaled) < noise, 0, weights)
-    scaled, bias = (np.where(np.abs(values) < noise, 0, values) for values in (scaled, bias))
-    top = np.argsort(-np.linalg.norm(scaled, axis=0), kind="stable")[:limit]
-    columns = dict(zip(functions, np.column_stack([weights[:, top], bias]), strict=True))
-    if len(functions) == 1:
-        show_line(_equation("f(x)", weights[0], scaled[0], bias[0], names))
-        columns = {"weight": columns["score"]}
-        if model.encoder.scale != "none":
-            columns["scaled"] = np.append(scaled[0, top], model.machine.bias)
-    header = ["feature", *columns]
-    rows = list(zip([*(names[i] for i in top), "(bias)"], *columns.values(), strict=True))
+    elif machine.weights is None:
+        show_line(f"f(x) = {body} {_signed(machine.bias[0])}, over the support vectors x_i")
+    if machine.weights is not None:
+        _show_weights(model, limit)
     show_line()
-    if len(functions) == 1 or fits(header, rows):
-        show_table(header, rows, more=len(names) - len(top), noun="weight")
-        return
-    for position, name in enumerate(functions[:limit]):
-        show_line(
-            _equation(f"f_{name}", weights[position], scaled[position], bias[position], names)
-        )
-    show_line(f"{len(functions)} functions of {len(names):,} weights; --format csv has all", "dim")
 
 
 def figures(model: Model, summary: Summary, rows: int | None = None) -> list[tuple[str, Any]]:
     """Name and value of what every model can say about its fit."""
     lines = [("Settings", _settings(model))]
-    widths, scaled = summary["margin_width"], summary["margin_width_scaled"]
-    if len(widths):
-        pair = scaled.argmin()
-        width = cell(widths[pair])
-        if width != cell(scaled[pair]):
-            width += f" ({cell(scaled[pair])} scaled)"
-        if len(widths) > 1:
-            width += f", narrowest: {margin_names(model)[pair]}"
-        lines += [("Margin width", width)]
+    if model.settings.penalty == "l1":
+        scaled = ShownWeights.of(model).scaled
+        lines += [("Features used", f"{scaled.any(axis=0).sum():,} of {scaled.shape[1]:,}")]
+    if len(summary["margin_width"]):
+        lines += [("Margin width", _narrowest_margin(model, summary))]
     among = f" of {counted(rows, 'row')}" if rows else ""
     lines += [
         ("Support vectors", f"{summary['n_support']:,}{among}"),
-        ("Objective", cell(summary["objective"])),
-        ("Duality gap", _gap(model)),
+        ("Objective", f"{cell(summary['objective'])}, {_gap(model)}"),
     ]
     if history := summary["history"]:
         lines += [("By epoch", f"{cell(history[0])} {_spark(history)} {cell(history[-1])}")]
@@ -103,23 +63,63 @@ def with_names(summary: Summary) -> Summary:
     return named
 
 
-def _equation(left: str, weights: Floats, scaled: Floats, bias: float, names: list[str]) -> str:
+def _heading(model: Model) -> str:
+    settings, rule, target = model.settings, model.machine.rule, model.schema.target
+    kind = "Linear SVM" if settings.kernel == "linear" else f"SVM with the {settings.kernel} kernel"
+    if rule.scheme == "binary":
+        return f"{kind}: {target} is {model.classes[1]} where f(x) >= 0, else {model.classes[0]}"
+    if rule.scheme == "regress":
+        return f"{kind}: f(x) estimates {target}"
+    if rule.scheme == "one-class":
+        return f"{kind}: a row is an inlier where f(x) >= 0"
+    return f"{kind}: {rule.n_classes} classes of {target}, {rule.scheme}"
+
+
+def _show_weights(model: Model, limit: int) -> None:
+    """A table, or an equation for each function where that would be too wide."""
+    shown, functions = ShownWeights.of(model), model.function_names
+    names = model.encoder.feature_names
+    header, rows = shown.table(model, limit)
+    if len(functions) == 1:
+        show_line(_equation("f(x)", shown, 0, names))
+    if len(functions) == 1 or fits(header, rows):
+        return show_table(header, rows, more=len(names) - limit, noun="weight")
+    for position, name in enumerate(functions[:limit]):
+        show_line(_equation(f"f_{name}", shown, position, names))
+    show_line(f"{len(functions)} functions of {len(names):,} weights; --format csv has all", "dim")
+
+
+def _equation(left: str, shown: ShownWeights, function: int, names: list[str]) -> str:
     """One line, holding as many of the largest terms as fit."""
-    room = min(console().width, 120) - len(f"{left} = + ... {_signed(bias)}")
-    ranked = np.argsort(-np.abs(scaled), kind="stable")
+    weights, bias = shown.weights[function], _signed(shown.bias[function])
+    room = min(shutil.get_terminal_size().columns, WIDEST_EQUATION) - len(f"{left} = ... {bias}")
+    ranked = np.argsort(-np.abs(shown.scaled[function]), kind="stable")
     ranked = ranked[weights[ranked] != 0]
     terms: dict[int, str] = {}
     for column in ranked:
         name = names[column]
         term = f"{_signed(weights[column])} {f'[{name}]' if ' ' in name or '=' in name else name} "
         room -= len(term)
-        if room < 0 and terms:
+        if room < 1 and terms:
             break
         terms[column] = term
     whole = len(terms) == len(ranked)
     text = "".join(terms[column] for column in (sorted(terms) if whole else terms))
-    text += ("" if whole else "+ ... ") + _signed(bias)
+    text += ("" if whole else "+ ... ") + bias
     return f"{left} = {'-' if text[0] == '-' else ''}{text[2:]}"
+
+
+def _narrowest_margin(model: Model, summary: Summary) -> str:
+    widths, scaled = summary["margin_width"], summary["margin_width_scaled"]
+    pair = scaled.argmin()
+    if model.machine.weights is not None and not ShownWeights.of(model).scaled.any():
+        return "none: every weight is 0"
+    if np.isinf(scaled[pair]):
+        return "none: |w|^2 is not above 0"
+    text = cell(widths[pair])
+    if text != cell(scaled[pair]):
+        text += f" ({cell(scaled[pair])} scaled)"
+    return text if len(widths) == 1 else f"{text}, narrowest: {margin_names(model)[pair]}"
 
 
 def _signed(value: float) -> str:
@@ -154,11 +154,11 @@ def _settings(model: Model) -> str:
 def _gap(model: Model) -> str:
     certificate = model.machine.certificate
     if certificate.gap is None:
-        return "unknown: this fit gives no bound"
+        return "duality gap unknown (this fit gives no bound)"
     verdict = f"{'within' if certificate.converged else 'above'} --tol {model.settings.tol:g}"
     if certificate.converged and certificate.gap <= Settings.tol:
         verdict = "optimal"
-    return f"{certificate.gap:.2g} ({verdict})"
+    return f"duality gap {certificate.gap:.2g} ({verdict})"
 
 
 def _spark(history: tuple[float, ...]) -> str:

@@ -78,7 +78,7 @@ class Output:
 
 
 def write_json(document: Any) -> None:
-    print(json.dumps(_plain(document)))
+    print(json.dumps(_plain(document)), flush=True)
 
 
 def write_json_rows(chunks: Iterable[Columns], opening: str = "") -> None:

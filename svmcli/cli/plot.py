@@ -1,5 +1,3 @@
-"""svm plot"""
-
 import csv
 import os
 import shutil

@@ -69,7 +69,7 @@ def predict(
         scored = model.score_chunks(chunks, control, exact=scores or probability)
         answers = (_answers(model, *pair, scores, probability) for pair in scored)
         if showing.format_for_rows == "table":
-            _show(answers, showing, tally=bool(model.classes))
+            _show(answers, showing, tally=bool(model.classes), live=data in (None, "-"))
             return
         answers = _first(answers, showing.top) if showing.top else answers
         if showing.format == "json":
@@ -102,22 +102,26 @@ def _first(chunks: Iterable[Columns], count: int) -> Iterator[Columns]:
             return
 
 
-def _show(chunks: Iterable[Columns], showing: Output, tally: bool) -> None:
+def _show(chunks: Iterable[Columns], showing: Output, tally: bool, live: bool) -> None:
     """A long input is cut short. Rows that trickle in are all shown, as they come."""
     limit, total, hidden = showing.limit(ROWS_SHOWN), 0, 0
     counts: Counter[str] = Counter()
+    held: list[tuple[Any, ...]] = []  # a file's rows wait, so that no notice lands among them
     for columns in chunks:
-        size = len(columns["prediction"])
-        trickle = size <= limit and not hidden and not showing.top
+        header, size = ["row", *columns], len(columns["prediction"])
+        trickle = live and size <= limit and not showing.top
         shown = size if trickle else max(0, min(size, limit - total))
-        if shown:
-            numbers = range(total + 1, total + shown + 1)
-            cells = (_worded(name, column[:shown]) for name, column in columns.items())
-            rows = list(zip(numbers, *cells, strict=True))
-            show_wide_table(["row", *columns], rows, continued=total > 0)
+        cells = (_worded(name, column[:shown]) for name, column in columns.items())
+        rows = list(zip(range(total + 1, total + shown + 1), *cells, strict=True))
+        if not live:
+            held += rows
+        elif rows:
+            show_wide_table(header, rows, continued=total > 0)
         total, hidden = total + size, hidden + size - shown
         if tally:
             counts.update(columns["prediction"].tolist())
+    if held:
+        show_wide_table(header, held)
     show_rest(hidden)
     if hidden and tally:
         commonest = [f"{name} {count:,}" for name, count in counts.most_common(CLASSES_SHOWN)]

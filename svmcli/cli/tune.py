@@ -1,16 +1,10 @@
-"""`svm tune`."""
-
-import sys
 from typing import Annotated, Any
 
-import typer
-
 from svmcli.cli.budget import TrainingBudget
+from svmcli.cli.fitting import fit_and_save
 from svmcli.cli.groups import option
 from svmcli.cli.help import KERNEL, MAIN, PROBLEM
-from svmcli.cli.messages import say, say_if_waiting, say_saved
 from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
-from svmcli.cli.output import write_json
 from svmcli.cli.train_options import TrainingSettings, gamma_value, number
 from svmcli.errors import UsageError
 
@@ -84,30 +78,19 @@ def tune(
     fixed = {name: value for name, value in vars(settings).items() if name not in lists}
 
     from svmcli import api
-    from svmcli.cli.tuning_tables import candidate_columns, show_tuning
-    from svmcli.data.reader import paths_of
-    from svmcli.storage import model_file
+    from svmcli.cli.tuning_tables import show_tuning
 
-    model_file.check_overwrite(output, paths_of(data))
-    say_if_waiting(data)
     choices: dict[str, Any] = fixed | vars(reading) | {"values": values, "metric": metric, "cv": cv}
-    tuning = budget.run(lambda control: api.tune(data, control=control, **choices), "Tuning")
-    model_file.save(tuning.model, output)
-    if showing.format == "json":
-        write_json(tuning.as_dict())
-    elif showing.format == "csv":
-        showing.write_csv([candidate_columns(tuning)])
-    else:
-        show_tuning(tuning, showing)
-    sys.stdout.flush()
-    if tuning.score is not None and len(tuning.candidates) > 1:
-        say(
-            "The winner's score is optimistic, since it was picked for that score. "
-            "For a fair figure, evaluate it on rows that the search never saw."
-        )
-    say_saved(output, tuning.model.settings.kernel)
-    if tuning.model.machine.certificate.stopped_early:
-        raise typer.Exit(4)
+    fit_and_save(
+        "Tuning",
+        lambda control: api.tune(data, control=control, **choices),
+        show_tuning,
+        data=data,
+        output=output,
+        reading=reading,
+        budget=budget,
+        showing=showing,
+    )
 
 
 def _items(given: Listed) -> list[str]:

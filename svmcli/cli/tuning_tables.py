@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from svmcli.cli.output import Columns, Output
+from svmcli.cli.messages import say
+from svmcli.cli.output import Columns, Output, write_json
 from svmcli.cli.tables import cell, console, percent, show_figures, show_line, show_table
 from svmcli.data.names import counted
 from svmcli.reports.metrics import LOWER_IS_BETTER
@@ -23,7 +24,18 @@ SHADES = (
 )
 
 
-def candidate_columns(tuning: Tuning) -> Columns:
+def show_tuning(tuning: Tuning, showing: Output) -> None:
+    if showing.format == "json":
+        write_json(tuning.as_dict())
+    elif showing.format == "csv":
+        showing.write_csv([_candidate_columns(tuning)])
+    else:
+        _show_tables(tuning, showing)
+    if tuning.score is not None and len(tuning.candidates) > 1:
+        say("The winner was picked for this score, so it is optimistic. Check it on new rows.")
+
+
+def _candidate_columns(tuning: Tuning) -> Columns:
     ranked = tuning.candidates
     return {
         "rank": list(range(1, len(ranked) + 1)),
@@ -33,7 +45,8 @@ def candidate_columns(tuning: Tuning) -> Columns:
     }
 
 
-def show_tuning(tuning: Tuning, showing: Output) -> None:
+def _show_tables(tuning: Tuning, showing: Output) -> None:
+    show_line()
     options = (f"{FLAGS.get(name, f'--{name}')} {_typed(v)}" for name, v in tuning.best.items())
     figures = [("Best", " ".join(options))]
     if folds := tuning.candidates[0].folds:

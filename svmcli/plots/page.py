@@ -15,6 +15,7 @@ from svmcli.model import Model
 from svmcli.plots.picture import Axis, Picture
 from svmcli.plots.scene import Rows, Scene
 from svmcli.reports.loss import LossReport, Objective
+from svmcli.reports.margin import ShownWeights
 from svmcli.storage.portable import Portable, obstacle
 
 MOST_SLIDERS = 1000
@@ -79,18 +80,10 @@ def _probe(scene: Scene) -> dict[str, Any]:
 
 
 def _weights(model: Model) -> dict[str, Any] | None:
-    """In the file's units, ranked by their size after scaling."""
-    machine = model.machine
-    if machine.weights is None:
+    if model.machine.weights is None:
         return None
-    weights, bias = model.encoder.in_file_units(machine.weights, machine.bias)
-    ranked = np.argsort(-np.abs(machine.weights).max(axis=0), kind="stable")[:LISTED]
-    names = model.encoder.feature_names
-    return {
-        "header": ["column", *(model.function_names if len(bias) > 1 else ["weight"])],
-        "rows": [*([names[column], *weights[:, column]] for column in ranked), ["(bias)", *bias]],
-        "more": len(names) - len(ranked),
-    }
+    header, rows = ShownWeights.of(model).table(model, LISTED)
+    return {"header": header, "rows": rows, "more": model.machine.weights.shape[1] + 1 - len(rows)}
 
 
 def _worst_rows(scene: Scene, data: Dataset, with_values: bool) -> dict[str, Any]:

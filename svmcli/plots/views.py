@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmcli.data.names import Names, listing, quoted
 from svmcli.errors import SvmError, UsageError
 from svmcli.features import Floats
 from svmcli.model import Model
@@ -140,13 +141,14 @@ def _positions(scene: Scene, names: tuple[str, ...], wanted: int) -> tuple[int, 
         raise UsageError(
             "--columns needs a table with enough numeric columns and no text. Leave it out."
         )
-    folded = [column.strip().casefold() for column in scene.columns]
-    found = []
+    numeric = Names(scene.columns, "the model")
+    found = [column for name in names if (column := numeric.find(name)) is not None]
     for name in names:
-        if name.strip().casefold() not in folded:
-            choices = ", ".join(scene.columns[:20]) + (", ..." if len(folded) > 20 else ".")
-            raise UsageError(f"--columns: {name!r} is not a numeric column. Choose from: {choices}")
-        found.append(folded.index(name.strip().casefold()))
+        if name not in numeric:
+            raise UsageError(
+                f"--columns: {quoted(name)} is not a numeric column. "
+                f"Choose from {listing(scene.columns, 20)}."
+            )
     if not len(found) == len(set(found)) == wanted:
         count = "one column" if wanted == 1 else "two different columns"
         example = ",".join(scene.columns[:wanted])

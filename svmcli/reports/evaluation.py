@@ -21,9 +21,13 @@ SMALLEST_PROBABILITY = 1e-15
 
 
 def evaluate(model: Model, chunks: Iterable[Dataset], control: Control | None = None) -> Figures:
-    tally = Tally(model.machine.rule, model.classes)
-    for data, scores in model.score_chunks(chunks, control):
-        calibrated = model.calibration is not None
+    return figures_of(model, model.score_chunks(chunks, control))
+
+
+def figures_of(model: Model, scored: Iterable[tuple[Dataset, Floats]]) -> Figures:
+    """The scores may be the model's own, or held-out ones."""
+    tally, calibrated = Tally(model.machine.rule, model.classes), model.calibration is not None
+    for data, scores in scored:
         tally.add(scores, data.labels, model.probabilities(scores) if calibrated else None)
     return tally.figures()
 

@@ -1,7 +1,7 @@
 """A model's hyperplanes, margin widths and support vectors, in the file's own units."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,41 @@ from svmcli.losses import JOINT_SCHEMES
 from svmcli.model import Model
 from svmcli.reports.loss import LossReport, Objective
 
+NOISE = 1e-9  # a term that moves a score by this share of the margin is shown as 0
 WIDE = 10_000  # a sparse row with more columns is given by its non-zero values
+
+
+@dataclass(frozen=True, eq=False)
+class ShownWeights:
+    """A linear model's functions for people to read: the solver's noise is 0."""
+
+    weights: Floats  # functions x features, in the file's units
+    bias: Floats
+    scaled: Floats
+    scaled_bias: Floats
+
+    @staticmethod
+    def of(model: Model) -> "ShownWeights":
+        machine, rule = model.machine, model.machine.rule
+        assert machine.weights is not None
+        noise = NOISE * (rule.epsilon if rule.scheme == "regress" else rule.delta)
+        reach = machine.support.vectors.squared_norms().max(initial=1) ** 0.5
+        scaled = np.where(np.abs(machine.weights) * reach < noise, 0, machine.weights)
+        weights, bias = model.encoder.in_file_units(scaled, machine.bias)
+        bias, scaled_bias = (np.where(np.abs(b) < noise, 0, b) for b in (bias, machine.bias))
+        return ShownWeights(weights, bias, scaled, scaled_bias)
+
+    def table(self, model: Model, limit: int) -> tuple[list[str], list[list[Any]]]:
+        """Header and rows: the features of largest scaled weight, then the bias."""
+        top = np.argsort(-np.linalg.norm(self.scaled, axis=0), kind="stable")[:limit]
+        header = model.function_names if len(self.bias) > 1 else ["weight"]
+        values = np.vstack([self.weights.T[top], self.bias])
+        if len(self.bias) == 1 and model.encoder.scale != "none":
+            header.append("scaled")
+            values = np.column_stack([values, np.append(self.scaled[0, top], self.scaled_bias)])
+        features = model.encoder.feature_names
+        names = [*(features[column] for column in top), "(bias)"]
+        return ["feature", *header], [[name, *row] for name, row in zip(names, values, strict=True)]
 
 
 def describe(model: Model) -> dict[str, Any]:

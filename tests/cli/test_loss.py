@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -55,7 +57,7 @@ def test_typed_classes_need_not_all_be_in_the_file(svm):
         ("--weights 1,2 --weights 3,4", 2, "CLASS"),
         ("--weights 1,2 --bias a=1", 2, "--bias"),
         ("--weights 1,2 --cv 2", 2, "--cv"),
-        ("--weights 1,2 --gradient", 2, "json"),
+        ("--weights 1,2 --gradient --format csv", 2, "json"),
         ("data.csv --time-limit 3", 2, "--cv"),
         ("data.csv -C 3", 2, "--weights"),
     ],
@@ -133,3 +135,8 @@ def test_a_typed_hyperplane_on_a_long_table_is_streamed_to_the_same_report(svm, 
     monkeypatch.setattr("svmcli.api.REPORT_MEMORY", 1)
     monkeypatch.setattr("svmcli.api.read_training", None)
     assert svm.json(*typed) == whole
+
+
+def test_a_gradient_goes_into_a_pipe_as_json(svm):
+    done = svm("loss", svm.file("x,label\n2,-1\n3,1\n"), "--weights", 1, "--gradient")
+    assert json.loads(done.stdout)["gradient"] == [[2]]

@@ -94,3 +94,22 @@ def test_running_out_of_memory_is_one_line(svm, monkeypatch):
 
     monkeypatch.setattr("svmcli.api.train", exhausted)
     assert svm("train", svm.file(SMALL), code=1).stderr.startswith("Error: Out of memory.")
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy"])
+def test_an_interrupt_during_an_import_is_quiet(svm, module):
+    """Also if the library reports it as a failed import, as compiled ones do."""
+    hook = f"""
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def hook(event, details):
+    if event == "import" and details[0] == {module!r}:
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError from None
+sys.addaudithook(hook)
+"""
+    python, flag, start = svm.command
+    done = subprocess.run([python, flag, hook + start, "train", svm.sample("iris")], **PIPES)
+    assert (done.returncode, done.stderr) == (130, "")

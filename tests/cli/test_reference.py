@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 import typer
 
-from svmcli.cli.main import app
+from svmcli.cli.app import app
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
 COMMANDS = list(typer.main.get_command(app).commands)

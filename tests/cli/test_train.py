@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import io
 import math
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import typer
 from pytest import approx
 
 import svmcli
-from svmcli.cli.main import app
+from svmcli.cli.app import app
 from svmcli.settings import ReadOptions, Settings
 
 MODEL = "model.joblib"
@@ -37,9 +38,12 @@ def test_the_screen_names_the_equation_the_file_and_the_next_command(svm):
 
 
 @pytest.mark.parametrize("name", ["breast_cancer", "penguins", "wine"])
-def test_training_fits_one_screen(svm, name):
-    lines = svm("train", svm.sample(name), terminal=True).stdout.splitlines()
-    assert len(lines) <= 21
+@pytest.mark.parametrize("terminal", [True, False])
+def test_training_fits_one_screen(svm, name, terminal):
+    done = svm("train", svm.sample(name), terminal=terminal)
+    lines = done.stdout.splitlines()
+    notices = [line for notice in done.stderr.splitlines() for line in textwrap.wrap(notice, 80)]
+    assert len(lines + notices) <= 23
     assert max(map(len, lines)) <= 80
 
 
@@ -171,3 +175,24 @@ def test_a_large_kernel_model_says_that_its_accuracy_is_of_a_sample(svm, monkeyp
 def test_solver_noise_is_shown_as_zero(svm):
     screen = svm("train", svm.worked("ring"), "--expand", 2, "--hard-margin").stdout
     assert "f(x) = 1.33333 x2 + 0.666667 x1^2 + 1.33333 x2^2 - 1.66667" in screen
+
+
+def test_a_model_without_weights_has_no_margin(svm):
+    assert "none: every weight is 0" in svm("train", svm.worked("ring")).stdout
+    assert "none: |w|^2" in svm("train", svm.worked("ring"), "--kernel", "sigmoid").stdout
+
+
+def test_a_small_weight_on_a_large_column_is_not_noise(svm):
+    screen = svm("train", svm.file("x,label\n0,a\n2e12,b\n"), "--scale", "none").stdout
+    assert "f(x) = 1e-12 x - 1" in screen
+
+
+def test_l1_counts_the_features_it_uses(svm):
+    options = ["train", svm.sample("breast_cancer"), "--penalty", "l1"]
+    used = np.count_nonzero(svm.json(*options)["weights"])
+    assert f"Features used    {used} of 30" in svm(*options).stdout
+
+
+def test_the_next_command_repeats_the_encoding(svm):
+    done = svm("train", svm.file(SMALL), "--encoding", "cp1252")
+    assert done.stderr.endswith("TEST_DATA --encoding cp1252\n")

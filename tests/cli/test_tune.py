@@ -17,7 +17,7 @@ def test_the_default_search_saves_a_model_that_does_well_on_new_rows(svm):
 def test_the_screen_ranks_maps_and_warns(svm):
     done = svm("tune", svm.sample("iris"), *SMALL, terminal=True)
     lines = done.stdout.splitlines()
-    assert lines[0].split() == ["rank", "kernel", "C", "gamma", "accuracy", "folds"]
+    assert lines[1].split() == ["rank", "kernel", "C", "gamma", "accuracy", "folds"]
     top = next(i for i, line in enumerate(lines) if line.split() == ["0.001", "0.1"])
     assert [line.split()[0] for line in lines[top + 1 : top + 4]] == ["0.01", "1", "100"]
     assert "".join(lines[top + 1 : top + 4]).count("*") == 1

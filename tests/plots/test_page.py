@@ -125,7 +125,7 @@ def test_the_tables_are_those_of_the_commands_and_a_row_can_be_tried(svm, open_p
     margin = svm.json("inspect-margin", "model.joblib")
     cells = page.locator("#weights td").all_inner_texts()
     expected = zip(["x1", "x2", "(bias)"], margin["weights"][0] + margin["bias"], strict=True)
-    shown = dict(zip(cells[::2], map(float, cells[1::2]), strict=True))
+    shown = dict(zip(cells[::3], map(float, cells[1::3]), strict=True))
     assert shown == pytest.approx(dict(expected), rel=1e-5)
     worst = max(svm.json("loss", "model.joblib", data)["samples"], key=lambda row: row["loss"])
     first = page.locator("#worst button").first

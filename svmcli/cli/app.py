@@ -1,0 +1,93 @@
+"""The list of commands, and the one place where errors become exit codes."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from svmcli.cli.evaluate import evaluate
+from svmcli.cli.export import export
+from svmcli.cli.groups import with_groups
+from svmcli.cli.help import Command, Commands
+from svmcli.cli.inspect_margin import inspect_margin
+from svmcli.cli.loss import loss
+from svmcli.cli.messages import say, showing_notices
+from svmcli.cli.plot import plot
+from svmcli.cli.predict import predict
+from svmcli.cli.train import train
+from svmcli.cli.tune import tune
+from svmcli.errors import SvmError
+
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"svm {version('svmcli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def svm(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Train and understand a support vector machine.
+
+      svm train data.csv
+      svm evaluate model.joblib test.csv
+      svm predict model.joblib new.csv
+
+    `svm COMMAND --help` has examples and options for each command.
+    """
+
+
+def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**values: Any) -> None:
+        try:
+            with showing_notices():
+                command(**values)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _discard_output()
+        except SvmError as error:
+            _fail(str(error), error.exit_code)
+        except MemoryError:
+            _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
+        except OSError as error:
+            _discard_output()
+            _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
+
+    return guarded
+
+
+def _discard_output() -> None:
+    """Or Python would try the failed write again as it exits, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str, code: int = 1) -> None:
+    say(f"Error: {message}")
+    raise typer.Exit(code)
+
+
+for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, export):
+    _name = _command.__name__.replace("_", "-")
+    app.command(_name, cls=Command)(_with_exit_codes(with_groups(_command)))

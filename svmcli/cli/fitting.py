@@ -1,0 +1,83 @@
+"""What `train` and `tune` share: check the output, fit, save, show and name the next command."""
+
+import math
+import shlex
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from svmcli.cli.budget import Budget
+from svmcli.cli.messages import say, say_if_waiting
+from svmcli.cli.output import Output, write_json
+from svmcli.cli.tables import show_line, show_table
+from svmcli.control import Control
+from svmcli.errors import NotSeparableError
+from svmcli.settings import ReadOptions, Settings
+
+STOPPED_EARLY = 4
+WITNESSES_SHOWN = 15
+
+
+def fit_and_save(
+    doing: str,
+    work: Callable[[Control], Any],
+    show: Callable[[Any, Output], None],
+    *,
+    data: str,
+    output: str,
+    reading: ReadOptions,
+    budget: Budget,
+    showing: Output,
+) -> None:
+    """`work` gives a result with a `model`, and `show` writes that result."""
+    from svmcli.data.reader import paths_of
+    from svmcli.storage.model_file import check_overwrite, save
+
+    check_overwrite(output, paths_of(data))
+    say_if_waiting(data)
+    try:
+        result = budget.run(work, doing)
+    except NotSeparableError as error:
+        _show_witness(error, showing)
+        raise
+    save(result.model, output)
+    show(result, showing)
+    sys.stdout.flush()
+    say(f"Saved {output}. Next: {_next_command(output, result.model.settings, reading)}")
+    certificate = result.model.machine.certificate
+    if certificate.stopped_early:
+        gap = "" if certificate.gap is None else f" with a duality gap of {certificate.gap:.2g}"
+        timed = budget.time_limit < math.inf
+        remedy = "Allow more --time-limit" if timed else "Try --scale standard or a smaller -C"
+        say(f"Warning: the fit stopped short of the optimum{gap}. {remedy}.")
+        raise typer.Exit(STOPPED_EARLY)
+
+
+def _next_command(model: str, settings: Settings, reading: ReadOptions) -> str:
+    """With the options that a model file does not remember."""
+    labelled = settings.task != "one-class"
+    words = ["evaluate", model, "TEST_DATA"] if labelled else ["predict", model, "NEW_DATA"]
+    if settings.custom_kernel:
+        words += ["--kernel", settings.kernel]
+    if reading.encoding != ReadOptions.encoding:
+        words += ["--encoding", reading.encoding]
+    return shlex.join(["svm", *words])
+
+
+def _show_witness(error: NotSeparableError, showing: Output) -> None:
+    header, witness = ("row", "label", "weight"), [vars(entry) for entry in error.witness]
+    if showing.format == "json":
+        write_json({"separable": False, "witness": witness})
+    elif showing.format == "csv":
+        showing.write_csv([{name: [entry[name] for entry in witness] for name in header}])
+    elif witness:
+        show_line()
+        show_line("With these weights, the classes' rows average to the same point:", "bold")
+        shown = sorted(witness, key=lambda entry: -entry["weight"])[
+            : showing.limit(WITNESSES_SHOWN)
+        ]
+        rows = sorted((entry["label"], entry["row"], entry["weight"]) for entry in shown)
+        show_table(("label", "row", "weight"), rows, more=len(witness) - len(shown))
+        show_line()
