@@ -2,13 +2,12 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache
 from threading import Event
 from typing import Any, TypeVar
 
@@ -83,7 +82,7 @@ class Control:
 
     def blas_threads(self, count: int) -> AbstractContextManager[object]:
         """Limit BLAS for a while. The limit is the process's, so a side-by-side job leaves it."""
-        return nullcontext() if self.nested else _blas(len(sys.modules)).limit(limits=count)
+        return nullcontext() if self.nested else _blas().limit(limits=count)
 
     def share(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Run the short pieces of one computation on our threads; results keep their order."""
@@ -148,9 +147,10 @@ def bands(count: int, height: int, threads: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-@lru_cache(maxsize=1)
-def _blas(modules_loaded: int) -> Any:
-    """Finding the BLAS libraries takes milliseconds, and only an import can add one."""
+@cache
+def _blas() -> Any:
+    """Finding the libraries takes milliseconds. NumPy's is the one that we compute with."""
+    import numpy  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

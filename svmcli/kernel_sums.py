@@ -117,7 +117,7 @@ class KernelSums:
 
     def height(self, functions: int) -> int:
         """Rows to take at a time. Our own loop needs no tile, so it takes many."""
-        return 2**14 if self.narrow and functions == 1 else 512 if self.narrow else 1024
+        return 2**14 if self.narrow and functions == 1 else 1024
 
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
@@ -149,7 +149,7 @@ class KernelSums:
     def _tile(self, left: Packed, columns: Packed) -> Floats:
         """Room for kernel values, holding the products of wide rows or a custom kernel's values."""
         tile = aligned((len(left), len(columns) * LANES), self.dtype)
-        if left.wide is not None and columns.wide is not None:
+        if left.wide and columns.wide:
             filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
             with np.errstate(over="ignore", invalid="ignore"):
                 if self.kernel.has_formula:

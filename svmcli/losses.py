@@ -61,21 +61,25 @@ class Rule:
             return np.hstack([-scores, scores]) / 2
         if self.scheme != "ovo":
             return scores
-        duels = self.duels(scores)
-        summed = duels.sum(axis=2)
-        earlier = np.arange(self.n_classes - 1) < np.arange(self.n_classes)[:, None]
-        votes = ((duels > 0) | ((duels == 0) & earlier)).sum(axis=2)
-        return votes + summed / (3 * (np.abs(summed) + 1))  # under half a vote: only breaks ties
+        votes, summed = np.zeros((2, self.n_classes, len(scores)))
+        edges = np.arange(self.n_classes - 1, 1, -1).cumsum()
+        for first, against_later in enumerate(np.split(np.ascontiguousarray(scores.T), edges)):
+            lost = against_later >= 0
+            votes[first + 1 :] += lost
+            votes[first] += len(lost) - lost.sum(axis=0, dtype=np.int16)
+            summed[first + 1 :] += against_later
+            summed[first] -= against_later.sum(axis=0)
+        return (votes + summed / (3 * (np.abs(summed) + 1))).T  # under half a vote: breaks ties
 
     def decided(self, scores: Floats, error: float) -> Floats:
         """Whether each row's prediction stands if every score may be off by `error`."""
-        clear_signs = np.abs(scores).min(axis=1) > error
+        clear_signs = ((scores > error) | (scores < -error)).all(axis=1)
         if self.n_functions == 1:
             return clear_signs
-        second, first = np.partition(self.class_scores(scores), -2, axis=1)[:, -2:].T
-        if self.scheme == "ovo":
-            return clear_signs & (first - second > self.n_classes * error)
-        return first - second > 2 * error
+        totals, voting = self.class_scores(scores), self.scheme == "ovo"
+        reach = totals.max(axis=1, keepdims=True) - (self.n_classes if voting else 2) * error
+        clear_winner = (totals >= reach).sum(axis=1) == 1
+        return clear_winner & clear_signs if voting else clear_winner
 
     def duels(self, scores: Floats) -> Floats:
         """One-vs-one scores as rows x classes x rivals, each signed in favour of the class."""

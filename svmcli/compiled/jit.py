@@ -13,9 +13,8 @@ inlined: Callable[[Callable[..., Any]], Any] = njit(
 )
 
 
-def compiled(function: Callable[..., Any], reorder_sums: bool = False) -> Any:
-    fastmath = {"reassoc", "contract"} if reorder_sums else False
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+def compiled(function: Callable[..., Any]) -> Any:
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return njit(function, cache=True, **options)
     except RuntimeError:  # no folder to keep a cache in

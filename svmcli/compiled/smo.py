@@ -162,3 +162,19 @@ def add_rows(matrix: Floats, slots: Ints, coefficients: Floats, sums: Floats) ->
             if weight:
                 for t in range(len(out)):
                     out[t] += weight * row[t]
+
+
+@compiled
+def join_square(kept: Floats, slots: Ints, members: Ints, fresh: Floats, square: Floats) -> None:
+    """The members' kernel matrix, from kept rows and from `fresh`: that of those without a slot."""
+    places, count = slots.copy(), 0
+    for i in range(len(slots)):
+        places[i], count = count, count + (slots[i] < 0)
+    for i in range(len(slots)):
+        if slots[i] >= 0:
+            for j in range(len(slots)):
+                square[i, j] = kept[slots[i], members[j]]
+    for i in range(len(slots)):
+        if slots[i] < 0:
+            for j in range(len(slots)):
+                square[i, j] = fresh[places[i], places[j]] if slots[j] < 0 else square[j, i]

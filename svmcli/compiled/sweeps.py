@@ -1,13 +1,12 @@
 """One pass of dual coordinate descent over sparse rows."""
 
-from functools import partial
 from typing import Any
 
 from svmcli.compiled.jit import compiled
 from svmcli.features import Floats, Ints
 
 
-@partial(compiled, reorder_sums=True)
+@compiled
 def sweep(
     matrix: Any,
     places: Ints,

@@ -23,7 +23,7 @@ def choose(state: Variables, lead: Floats, work: float) -> Ints:
     free = state.free
     size = min(len(free), 3 * int(np.count_nonzero(free)) // 2 + 100)
     weights = size * state.terms.functions
-    if weights > MOST_WEIGHTS or work < 4e7 + 2 * weights**3:
+    if weights > MOST_WEIGHTS or work < 1e8 + 3 * weights**3:
         return np.empty(0, np.intp)
     return np.sort(np.argpartition(np.where(free, -np.inf, -lead), size - 1)[:size])
 

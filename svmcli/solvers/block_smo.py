@@ -22,8 +22,10 @@ from svmcli.solvers import block_newton
 from svmcli.solvers.kernel_matrix import KernelMatrix
 from svmcli.solvers.variables import Variables
 
-BLOCK = {True: 1024, False: 512}  # variables, for narrow and for wide rows
-WHOLE = {True: 2048, False: 768}  # so few that they are all one block
+BLOCK = {True: 1792, False: 512}  # variables, for narrow and for wide rows
+WHOLE = {True: 2560, False: 768}  # so few that they are all one block
+KEEP = 0.3  # a variable rests if it is this share of the violation away from moving
+INNER = 0.1  # the share of the violation that a recursion leaves: the resting may be wrong
 STEPS = 12  # for each variable of a block, before the choice of block is looked at again
 
 
@@ -120,7 +122,10 @@ class Ascent:
                 np.where(state.terms.own == g, side, -smo.FAR) for g in (0, 1) for side in sides
             ]
         each = max(size - len(kept), size // 2) // len(sides)
-        return np.unique(np.concatenate([kept, *(np.argpartition(-s, each)[:each] for s in sides)]))
+        chosen = np.zeros(len(free), bool)
+        for index in (kept, *(np.argpartition(side, -each)[-each:] for side in sides)):
+            chosen[index] = True
+        return np.flatnonzero(chosen)
 
     def _solve_block(self, block: Variables, centre: Floats, goal: float) -> tuple[Floats, int]:
         terms, size, dtype = block.terms, len(block.beta), self.matrix.dtype
@@ -169,13 +174,3 @@ class Ascent:
             state.beta - lower
         )
         return float(gap / (gap + abs(terms.gain(terms.sign * state.beta)) + 1e-300))
-
-
-import os
-
-KEEP, INNER, STEPS, B = (
-    float(os.environ.get(k, d))
-    for k, d in (("KEEP", 0.5), ("INNER", 0), ("STEPS", 12), ("B", 1024))
-)
-STEPS = int(STEPS)
-BLOCK[True] = int(B)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.compiled.smo import add_rows
+from svmcli.compiled import smo
 from svmcli.control import Control, bands
 from svmcli.features import Features, Floats, Ints
-from svmcli.kernel_sums import KernelSums, Packed, aligned, padded
+from svmcli.kernel_sums import KernelSums, aligned, padded
 from svmcli.kernels import Kernel
 
 CACHE_BYTES = 2**30
@@ -19,66 +19,53 @@ class KernelMatrix:
     def __init__(
         self, kernel: Kernel, features: Features, diagonal: Floats, dtype: Any, control: Control
     ) -> None:
-        self.kernel, self.features = kernel, features
-        self.evaluator, self.control = KernelSums(kernel, features, dtype), control
-        self.packed, self.dtype, self.diagonal = self.evaluator.pack(features), dtype, diagonal
-        self.narrow, self.count = self.evaluator.narrow, len(features)
+        self.kernel, self.features, self.diagonal = kernel, features, diagonal
+        self.dtype, self.control = dtype, control
+        self.evaluator = KernelSums(kernel, features, dtype)
+        self.packed, self.narrow = self.evaluator.pack(features), self.evaluator.narrow
         self.rounding = float(np.finfo(dtype).eps * np.abs(diagonal).max())  # of one value
-        self.everyone = np.arange(self.count)
-        self.cache: Floats | None = None
-        if not self.narrow:
-            budget = min(CACHE_BYTES, self.control.bytes_allowed // 4)
-            capacity = min(self.count, budget // (self.count * np.dtype(self.dtype).itemsize))
-            self.cache = np.empty((capacity, self.count), self.dtype)  # pages cost when touched
-            self.slots, self.used = np.full(self.count, -1), 0
+        count = len(features)
+        budget = 0 if self.narrow else min(CACHE_BYTES, control.bytes_allowed // 4)
+        capacity = min(count, budget // (count * np.dtype(dtype).itemsize))
+        self.kept = np.empty((capacity, count), dtype)  # its pages cost nothing until touched
+        self.everyone, self.slots, self.used = np.arange(count), np.full(count, -1), 0
 
     def sums(self, targets: Ints, sources: Ints, coefficients: Floats) -> Floats:
         """K(targets, sources) @ coefficients, for ascending, distinct rows."""
-        kept: Floats | float = 0.0
-        if self.cache is not None:
-            self._fill(self.cache, sources[self.slots[sources] < 0][: len(self.cache) - self.used])
-            known, totals = self.slots[sources] >= 0, np.zeros((coefficients.shape[1], self.count))
-            add_rows(self.cache, self.slots[sources[known]], coefficients[known], totals)
-            kept, sources, coefficients = totals.T[targets], sources[~known], coefficients[~known]
-        if not len(sources):
-            return kept + np.zeros((len(targets), coefficients.shape[1]))
-        left = self.packed if len(targets) == self.count else self.packed.take(targets)
-        return kept + self.evaluator.sums(
-            left, self.packed.take(sources), coefficients, self.control
-        )
+        sums, count = np.zeros((len(targets), coefficients.shape[1])), len(self.everyone)
+        if len(self.kept):
+            self._keep(sources[self.slots[sources] < 0][: len(self.kept) - self.used])
+            known, totals = self.slots[sources] >= 0, np.zeros((coefficients.shape[1], count))
+            smo.add_rows(self.kept, self.slots[sources[known]], coefficients[known], totals)
+            sums += totals.T[targets]
+            sources, coefficients = sources[~known], coefficients[~known]
+        if len(sources):
+            left = self.packed if len(targets) == count else self.packed.take(targets)
+            sums += self.evaluator.sums(left, self.packed.take(sources), coefficients, self.control)
+        return sums
 
     def block(self, members: Ints) -> tuple[Any, ...]:
         """The square of these rows, in the form that `compiled.smo` reads."""
-        size, block = len(members), Packed(self.packed.rows.take(members, 0), None)
-        matrix = aligned((size, padded(size)), self.dtype)
-        if self.narrow:
-            slots, panel = np.full(size, -1), self.evaluator.columns(block).rows
-        else:
-            slots, panel = np.arange(size), np.empty((0, 0, 0), self.dtype)
-            matrix[:, size:] = 0
-            self._square(members, matrix[:, :size])
-        return matrix, slots, block.rows, panel, self.evaluator.formula
+        size, slots = len(members), self.slots[members]
+        square = aligned((size, padded(size)), self.dtype)
+        rows = self.packed.take(members[slots < 0])
+        columns = self.evaluator.columns(rows)
+        if not self.narrow:
+            square[:, size:] = 0
+            smo.join_square(self.kept, slots, members, self.evaluator.matrix(rows, columns), square)
+            slots = np.arange(size)
+        return square, slots, rows.rows, columns.rows, self.evaluator.formula
 
-    def _square(self, members: Ints, square: Floats) -> None:
-        known = np.zeros(len(members), bool) if self.cache is None else self.slots[members] >= 0
-        if self.cache is not None:
-            square[known] = values = self.cache[np.ix_(self.slots[members[known]], members)]
-            square[:, known] = values.T
-        if len(fresh := np.flatnonzero(~known)):
-            rows = self.packed.take(members[fresh])
-            values = self.evaluator.matrix(rows, self.evaluator.columns(rows))
-            square[np.ix_(fresh, fresh)] = values[:, : len(fresh)]
-
-    def _fill(self, cache: Floats, sources: Ints) -> None:
+    def _keep(self, sources: Ints) -> None:
         if not len(sources):
             return
-        rows = cache[self.used : self.used + len(sources)]
-        left = self.packed.take(sources)
+        rows, left = self.kept[self.used : self.used + len(sources)], self.packed.take(sources)
 
         def fill(band: slice) -> None:
             values = self.evaluator.matrix(left, self.evaluator.columns(self.packed.take(band)))
             rows[:, band] = values[:, : rows[:, band].shape[1]]
 
-        self.control.share(fill, bands(self.count, 1024, self.control.threads))
-        self.slots[sources] = self.used + self.everyone[: len(sources)]
+        threads = self.evaluator.threads_worth(rows.size, self.control)
+        self.control.share(fill, bands(len(self.everyone), 2048, threads))
+        self.slots[sources] = self.used + np.arange(len(sources))
         self.used += len(sources)

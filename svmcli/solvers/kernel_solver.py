@@ -12,9 +12,9 @@ import numpy as np
 
 from svmcli.control import Control
 from svmcli.features import Features, Floats
-from svmcli.kernel_sums import KernelSums
+from svmcli.kernel_sums import NARROW, KernelSums
 from svmcli.kernels import Kernel
-from svmcli.solvers.block_smo import Ascent
+from svmcli.solvers.block_smo import WHOLE, Ascent
 from svmcli.solvers.kernel_matrix import KernelMatrix
 from svmcli.solvers.solution import Solution, certify
 from svmcli.solvers.terms import Terms
@@ -22,7 +22,7 @@ from svmcli.solvers.variables import Variables
 
 LIBSVM_VIOLATION = 1e-3
 OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
-MULTIPLIER_STEP = 0.1  # of the kernel's mean diagonal
+MULTIPLIER_STEP = 1  # of the kernel's mean diagonal
 
 
 class KernelSolver:
@@ -31,7 +31,6 @@ class KernelSolver:
     def __init__(self, kernel: Kernel, features: Features, control: Control) -> None:
         self.kernel, self.features, self.control = kernel, features, control
         self.diagonal = kernel.diagonal(features)
-        self._use(np.float32 if 1e-12 < np.abs(self.diagonal).max() < 1e12 else np.float64)
         self.last: tuple[Terms, Solution] | None = None
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
@@ -39,8 +38,13 @@ class KernelSolver:
         groups = len(terms.pull) if terms.rival is None else 0
         constant = MULTIPLIER_STEP * (float(np.abs(self.diagonal).mean()) or 1.0)
         constant *= len(terms.pull) > groups
-        finest = 0.2 * tol * terms.scale if tol else np.inf
+        finest = 0.05 * tol * terms.scale if tol else np.inf
         allowed = LIBSVM_VIOLATION * terms.scale
+        if self.last is None:
+            # A single block is solved in float64 sooner than float32's answer can be checked.
+            single = tol is not None and len(terms) <= WHOLE[self.features.width <= NARROW]
+            in_range = 1e-12 < np.abs(self.diagonal).max() < 1e12
+            self._use(np.float32 if in_range and not single else np.float64)
         alpha, bias = self._start(terms)
         scores = self._scores(terms, alpha)
         while True:

@@ -145,7 +145,8 @@ def _factorise(matrix: Floats) -> Callable[[Floats], Floats]:
             continue
     else:
         return np.zeros_like  # not finite: no step, which the caller sees as a stall
-    parts = [slice(start, start + 64) for start in range(0, len(lower), 64)]
+    size = 32 if len(lower) < 1000 else 128
+    parts = [slice(start, start + size) for start in range(0, len(lower), size)]
     inverses = [np.linalg.inv(lower[part, part]) for part in parts]
 
     def solve(right: Floats) -> Floats:

@@ -39,15 +39,17 @@ class Solver:
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
         """To a gap of `tol`; None asks only for LIBSVM's accuracy, which needs no gap."""
-        if self.kernel.name == "linear":
-            return self._linear(terms, tol or ROUGH)
         with self.control.blas_threads(1):
+            if self.kernel.name == "linear":
+                return self._linear(terms, tol or ROUGH)
             if terms.functions not in self._factors:
                 self._factors[terms.functions] = self._factor(terms.functions)
             if (factor := self._factors[terms.functions]) is None:
                 return self._kernel_solver.solve(terms, tol)
-        solution = _newton(LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control)
-        return _from_alphas(terms, solution, factor, tol or ROUGH)
+            solution = _newton(
+                LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control
+            )
+            return _from_alphas(terms, solution, factor, tol or ROUGH)
 
     @cached_property
     def _kernel_solver(self) -> Any:

@@ -1,0 +1,202 @@
+"""Races of the fit alone. Each function yields a table's header, then its rows."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import sets
+from benchmarks.race import Run, contender, geometric_mean, memory, ratio, svm
+
+Table = Iterator[list[str]]
+REGRESS = {"task": "regress", "epsilon": 0.1}
+KERNEL_CASES = [
+    ("letter", 10), ("shuttle", 10), ("adult", 1), ("flights:40000", 1),
+    ("fashion_mnist:20000", 10), ("fashion_mnist", 10), ("diamonds", 1),
+]  # fmt: skip
+
+
+def _gemm_rate() -> float:
+    square, times = np.ones((3000, 3000), np.float32), []
+    other = square.copy()
+    for _ in range(4):
+        started = time.perf_counter()
+        square @ other
+        times.append(time.perf_counter() - started)
+    return 2 * 3000**3 / min(times)
+
+
+def _fastest(runs: list[Run]) -> Run:
+    return min(runs, key=lambda run: (run.stopped, run.fit))
+
+
+def kernel() -> Table:
+    rate, fit_ratios, predict_ratios = _gemm_rate(), [], []
+    yield [
+        "Case", "Fit: ours", "intelex", "scikit-learn", "Ratio", f"At {rate / 1e9:.0f} GFLOP/s",
+        "Predict: ours / peer", "Ratio", "Score: ours / peer", "MB: ours / peer",
+    ]  # fmt: skip
+    for name, C in KERNEL_CASES:
+        files, regress = (
+            {"train": sets.path(name), "test": sets.path(name, "test")},
+            name == "diamonds",
+        )
+        ours = contender(
+            "ours", options={"kernel": "rbf", "C": C} | (REGRESS if regress else {}), **files
+        )
+        case = {"name": "SVR" if regress else "SVC", "options": {"C": C}, **files}
+        intelex = contender("peers", peer="intelex", **case)
+        plain = contender("peers", peer="scikit-learn", cap=max(5, intelex.fit), **case)
+        peer, mine = _fastest([intelex, plain]), ours.figures
+        predict = min(run.figures["predict"] for run in (intelex, plain) if not run.stopped)
+        fit_ratios.append(peer.fit / ours.fit)
+        predict_ratios.append(predict / mine["predict"])
+        yield [
+            f"{name}, C = {C}",
+            *(run.show(run.fit) for run in (ours, intelex, plain)),
+            ratio(peer.fit, ours.fit),
+            f"{2 * mine['rows'] * mine['support'] * mine['columns'] / rate:.2g}",
+            f"{mine['predict']:.2g} / {predict:.2g}",
+            ratio(predict, mine["predict"]),
+            f"{mine['score']:.4f} / {peer.figures['score']:.4f}",
+            memory(ours, peer),
+        ]
+    yield [
+        "Geometric mean",
+        "",
+        "",
+        "",
+        geometric_mean(fit_ratios),
+        "",
+        "",
+        geometric_mean(predict_ratios),
+        "",
+        "",
+    ]
+
+
+def linear() -> Table:
+    peers, ratios = ["LIBLINEAR", "LinearSVC", "ReHLine", "Snap ML"], []
+    yield ["Case", "Objective", "Ours (gap)", *peers, "Ratio", "MB: ours / peer"]
+    for name, C, against in [
+        ("adult", 100, None),
+        ("flights", 1, None),
+        ("fashion_mnist", 1, "shirt"),
+    ]:
+        case = {"train": sets.path(name), "test": None, "against": against}
+        ours = contender("ours", options={"C": C}, **case)
+        best, runs = ours.figures["objective"], []
+        for peer in peers:
+            options = {"C": C} | (
+                {"loss": "hinge", "max_iter": 10_000} if peer == "LinearSVC" else {}
+            )
+            runs.append(
+                contender("peers", peer=peer, name="LinearSVC", options=options, cap=45, **case)
+            )
+        excess = [run.figures.get("objective", np.inf) / best - 1 for run in runs]
+        close = [
+            run for run, above in zip(runs, excess, strict=True) if above <= max(1e-3, min(excess))
+        ]
+        rival = _fastest(close)
+        ratios.append(rival.fit / ours.fit)
+        yield [
+            f"{name}{f', {against} or not' if against else ''}, C = {C}",
+            f"{best:,.1f}",
+            f"{ours.fit:.3g} ({ours.figures['gap']:.0e})",
+            *(
+                r.show(r.fit) + f" ({e:+.2%})" * (not r.stopped)
+                for r, e in zip(runs, excess, strict=True)
+            ),
+            ratio(rival.fit, ours.fit, rival.stopped),
+            memory(ours, rival),
+        ]
+    yield ["Geometric mean", *[""] * 6, geometric_mean(ratios), ""]
+
+
+def _duel(
+    case: dict[str, Any],
+    options: dict[str, Any],
+    name: str,
+    theirs: dict[str, Any],
+    patience: float,
+) -> tuple[Run, Run]:
+    """Ours, and scikit-learn for `patience` times as long, or for five seconds."""
+    ours = contender("ours", options=options, **case)
+    cap = max(5, patience * ours.fit)
+    return ours, contender("peers", peer="scikit-learn", name=name, options=theirs, cap=cap, **case)
+
+
+def _times(ours: Run, peer: Run) -> list[str]:
+    gap = f"{ours.figures['gap']:.0e}" if ours.figures["gap"] is not None else ""
+    return [f"{ours.fit:.3g}", gap, peer.show(peer.fit), ratio(peer.fit, ours.fit, peer.stopped)]
+
+
+def multiclass() -> Table:
+    yield ["Case", "Ours", "Gap", "LinearSVC", "Ratio", "Accuracy: ours / peer", "MB: ours / peer"]
+    for name, patience in (("letter", 40), ("shuttle", 40), ("fashion_mnist", 2.1)):
+        case = {"train": sets.path(name), "test": sets.path(name, "test")}
+        ours, peer = _duel(case, {}, "LinearSVC", {"multi_class": "crammer_singer"}, patience)
+        scores = " / ".join("-" if r.stopped else f"{r.figures['score']:.4f}" for r in (ours, peer))
+        yield [name, *_times(ours, peer), scores, memory(ours, peer)]
+
+
+def formulations() -> Table:
+    rbf, hinge = {"kernel": "rbf"}, {"loss": "hinge"}
+    cases: list[tuple[str, str, dict[str, Any], str, dict[str, Any]]] = [
+        ("Weston-Watkins, RBF", "letter", rbf | {"multiclass": "weston-watkins", "C": 10}, "SVC", {"C": 10}),
+        ("One-vs-rest, linear", "letter", {"multiclass": "ovr"}, "LinearSVC", hinge),
+        ("Class weights, RBF", "adult:10000", rbf | {"class_weight": "balanced"}, "SVC", {"class_weight": "balanced"}),
+        ("Polynomial", "adult:10000", {"kernel": "poly", "coef0": 1}, "SVC", {"kernel": "poly", "coef0": 1}),
+        ("Sigmoid", "adult:10000", {"kernel": "sigmoid"}, "SVC", {"kernel": "sigmoid"}),
+        ("Hard margin, RBF", "satellite", rbf | {"C": np.inf}, "SVC", {"C": 1e10}),
+        ("Nu classification, RBF", "adult:10000", rbf | {"nu": 0.4}, "NuSVC", {"nu": 0.4}),
+        ("Epsilon regression, RBF", "diamonds:10000", rbf | REGRESS | {"C": 1}, "SVR", {}),
+        ("Epsilon regression, linear", "diamonds", REGRESS | {"C": 1}, "LinearSVR", {"epsilon": 0.1}),
+        ("Nu regression, RBF", "diamonds:10000", rbf | {"task": "regress", "nu": 0.5, "C": 1}, "NuSVR", {}),
+        ("One-class, RBF", "shuttle:20000", rbf | {"task": "one-class", "nu": 0.1}, "OneClassSVM", {"nu": 0.1}),
+        ("Squared hinge", "flights", {"loss": "squared-hinge"}, "LinearSVC", {}),
+        ("L1 penalty", "adult", {"penalty": "l1"}, "LinearSVC", {"penalty": "l1"}),
+    ]  # fmt: skip
+    yield ["Formulation", "Set", "Counterpart", "Ours", "Gap", "Theirs", "Ratio"]
+    for title, name, options, counterpart, theirs in cases:
+        duel = _duel({"train": sets.path(name), "test": None}, options, counterpart, theirs, 3)
+        yield [title, name, counterpart, *_times(*duel)]
+
+
+def _made_up(kind: str, rows: int) -> str:
+    """Twenty columns around three centres for each class, with 2% of the labels random."""
+    file, random = sets.FOLDER / f"made-up-{kind}-{rows}.csv", np.random.default_rng(7)
+    if not file.exists():
+        classes = 50 if kind == "classes" else 2
+        centre = random.integers(0, 3 * classes, rows)
+        X = 0.7 * random.normal(size=(3 * classes, 20))[centre] + random.normal(size=(rows, 20))
+        noisy = random.random(rows) < (1 if kind == "noise" else 0.02)
+        frame = pd.DataFrame(X.round(4)).add_prefix("x")
+        frame["label"] = np.where(noisy, random.integers(0, classes, rows), centre % classes)
+        (frame.iloc[np.arange(rows) % (rows // 10)] if kind == "duplicates" else frame).to_csv(
+            file, index=False
+        )
+    return str(file)
+
+
+def sweep() -> Table:
+    """Seconds to fit from Python, and in brackets of the whole command, on data never tuned to."""
+    sizes = (1000, 10_000, 100_000)
+    cases: list[tuple[str, dict[str, Any]]] = [
+        *(("plain", {"kernel": k, "C": C}) for k in ("linear", "rbf") for C in (0.01, 1, 100, 10_000)),
+        ("plain", {"kernel": "poly", "coef0": 1}),
+        *((kind, {"kernel": k}) for kind in ("classes", "duplicates", "noise") for k in ("linear", "rbf")),
+    ]  # fmt: skip
+    yield ["Data", "Options", *(f"{rows:,} rows" for rows in sizes)]
+    for kind, options in cases:
+        flags = [f"{'-C' if key == 'C' else f'--{key}'} {value}" for key, value in options.items()]
+        cells = []
+        for rows in sizes:
+            file = _made_up(kind, rows)
+            ours = contender("ours", train=file, test=None, options=options, cap=20)
+            cells.append(ours.show(ours.fit))
+            if ours.fit < 3:
+                cells[-1] += f" ({svm('train', file, *' '.join(flags).split()).seconds:.2g})"
+        yield [kind, f"`{' '.join(flags)}`", *cells]
