@@ -21,6 +21,7 @@ LARGEST = 1e100  # sums of squares of such numbers stay finite
 ANY_CURRENCY = "¤"
 
 _SIGN = re.compile(r"%|(?:US|R|A|C)?\$|[¢£¥\u20a0-\u20c0]|(?:EUR|USD|GBP|CHF)(?![a-zA-Z])")
+_PADDED = re.compile(r"\n *0\d")
 _GROUPING = " '\u2019\u00a0\u2009\u202f"
 _NUMBER = {
     decimal: re.compile(
@@ -112,6 +113,10 @@ def plain_numbers(cells: Sequence[str]) -> Floats | None:
 
 def is_gap(cell: str) -> bool:
     return cell.strip().lower() in GAPS
+
+
+def has_padding(cells: Iterable[str]) -> bool:
+    return bool(_PADDED.search("\n" + "\n".join(cells)))
 
 
 def is_date(cell: str) -> bool:

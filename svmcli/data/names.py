@@ -9,10 +9,11 @@ from svmcli.data.dataset import Schema, numbered
 from svmcli.errors import SvmError
 
 LABEL_NAMES = ("label", "target", "class", "outcome")
+_INVISIBLE = str.maketrans("", "", "\u200b\ufeff")
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).translate(_INVISIBLE).casefold().split())
 
 
 def _key(name: str) -> str:

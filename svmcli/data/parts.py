@@ -1,8 +1,8 @@
 """Tables larger than memory, as steps that may run on different machines.
 
-`plan` looks at the start of the first part. `parse_part` turns each part into chunks, once.
-`fit_encoder` sweeps over the stored chunks for the schema and the encoder of the whole table.
-Everything that passes between the steps can be pickled.
+`read` takes them in turn. `parse_part` turns each part into chunks, once. `fit_encoder` sweeps over
+the stored chunks for the schema and the encoder of the whole table. Everything that passes between
+the steps can be pickled.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ from svmcli.data.columns.plan import Plan
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
 from svmcli.data.formats import open_table
-from svmcli.data.reader.training import draft_part, make_plan
+from svmcli.data.reader.drafting import draft_part, make_plan, read_by_plan
 from svmcli.data.sources import Source, paths_of
 from svmcli.data.transforms.summary import Summary, Sweep, swept_medians
 from svmcli.errors import SvmError, UsageError
@@ -49,7 +49,21 @@ class Loader:
         return self.finisher(replace(chunk.draft, rows=rows))
 
 
+def read(
+    source: Source, options: ReadOptions, store: Any, scale: str, expand: int = 1
+) -> tuple[Encoder, Loader]:
+    """Fill a `training.stores.Store` with the chunks of a table that `plan` accepts."""
+    paths = paths_of(source)
+
+    def attempt(plan: Plan, _: object) -> tuple[Encoder, Loader]:
+        store.fill(partial(parse_part, plan), paths)
+        return fit_encoder(plan, store.each, scale, expand)
+
+    return read_by_plan(paths, options, "classify", attempt)
+
+
 def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:
+    """Refuses a table that cannot be read part by part."""
     paths = paths_of(source)
     if not paths or any(path.is_fifo() for path in paths):
         raise UsageError("Training part by part needs files. Save the data, and name the files.")

@@ -23,6 +23,8 @@ MAX_LINE = 2**25  # characters
 PEEK_CHARACTERS = 2**23
 READ_BYTES = 2**20
 STDIN = "standard input"
+# How they start: zip and xlsx, xls, xz, bzip2, zstd.
+ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zX", b"BZh9", b"\x28\xb5\x2f\xfd")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def open_bytes(part: Source) -> Iterator[tuple[Any, bool]]:
                 if not hasattr(file, "peek"):
                     file = io.BufferedReader(io.BytesIO(file.read()))
             live = not file.seekable()
+            if file.peek(4)[:4] in ARCHIVES:
+                raise SvmError(f"{name} is a workbook or an archive. Save the table as CSV.")
             if file.peek(2)[:2] == b"\x1f\x8b":
                 file = stack.enter_context(gzip.open(file))
             yield file, live
@@ -137,6 +141,13 @@ class Lines:
         self.number += text.count("\n")
         return text
 
+    def ends_in(self, filler: str) -> bool:
+        """Whether only these characters are left. Never so on a pipe, which may bring more."""
+        while not (self.live or self._ready.strip(filler) or len(self._ready) > MAX_LINE):
+            if not self._fill():
+                return True
+        return False
+
     def give_back(self, lines: list[str]) -> None:
         self._ready = "\n".join([*lines, self._ready])
         self.number -= len(lines)
@@ -170,8 +181,8 @@ class Lines:
                 return text
             before = text[: text.index("\0")]
         raise SvmError(
-            f"{self._place(before)} is not text in the expected encoding. Name the file's own, as "
-            "in --encoding cp1252 or --encoding utf-16. Save a workbook as CSV, and unpack a zip."
+            f"{self._place(before)} is not text in the expected encoding. "
+            "Name the file's own: --encoding cp1252 (Excel) or utf-16."
         )
 
     def _place(self, before: str) -> str:

@@ -45,10 +45,21 @@ def test_kinds(read, name, cells, kind):
         assert kind in read.notices
 
 
-@pytest.mark.parametrize("cells", [["1", "2", "3", "-", "x"], [*range(N - 1), "4 kg"]])
+@pytest.mark.parametrize(
+    "cells", [["1", "2", "3", "-", "x"], [*range(N - 1), "4 kg"], [*range(12), *"-" * 28]]
+)
 def test_a_bad_cell_never_makes_a_column_categorical(read, cells):
     assert "is not a number" in read.error(table(cells))
     assert read(table(cells), categorical=("c",)).schema.categorical == ("c",)
+
+
+@pytest.mark.parametrize("form", ["{} kg", "'{}.5", "<{}", "{}.0D+00"])
+def test_measurements_that_are_read_as_categories_are_pointed_out(read, form):
+    text = table([form.format(i) for i in range(12)])
+    read(text, categorical=("c",))
+    assert "plain numbers" not in read.notices
+    read(text)
+    assert "12 categories" in read.notices
 
 
 def test_options_force_a_kind(read):
@@ -73,6 +84,16 @@ def test_the_first_rows_do_not_have_the_last_word(read, small_blocks):
     assert late_text.schema.levels == (("1.0", *"uvwxyz"),)
     assert "line 502" in read.error(table(["1"] * 500 + ["x"], rows=501))
     assert "mostly numbers" in read.error(table(["-"] * 300 + ["1", "2"] * 300, rows=900))
+
+
+@pytest.mark.parametrize("libraries", [False, True])
+@pytest.mark.parametrize("late", ["01234", '"01234"', " 01234"])
+def test_late_leading_zeros_make_codes(read, small_blocks, late, libraries):
+    small_blocks(libraries=libraries)
+    text = "x,c,label\n" + "1,10115,a\n2,80331,b\n" * 300 + f"3,{late},a\n"
+    assert read(text).schema.levels == (("01234", "10115", "80331"),)
+    assert read(text, numeric=("c",)).numbers[-1, 1] == 1234
+    assert read(text.replace("80331", "8.5")).numbers[-1, 1] == 1234
 
 
 @pytest.mark.parametrize(
@@ -122,10 +143,12 @@ def test_missing_labels(read):
     assert "2 rows without a label" in read.notices
 
 
-@pytest.mark.parametrize(("usual", "other"), [("yes", "Yes"), ("1", "1.0"), ("a b", "a  b")])
+@pytest.mark.parametrize(
+    ("usual", "other"), [("yes", "Yes"), ("1", "1.0"), ("a b", "a  b"), ("u", "u\u200b")]
+)
 def test_spellings(read, usual, other):
     text = f"x,label\n1,{other}\n2,{usual}\n3,{usual}\n4,z\n"
-    assert all(words in read.error(text) for words in (usual, other, "--spellings"))
+    assert all(words in read.error(text) for words in (repr(usual), repr(other), "--spellings"))
     assert read(text, spellings="merge").labels.tolist() == [0, 0, 0, 1]
     assert read(text, spellings="merge").schema.classes == (usual, "z")
     assert len(read(text, spellings="keep").schema.classes) == 3

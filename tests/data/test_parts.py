@@ -1,18 +1,21 @@
 """Part by part gives the schema, the encoder and the rows of reading the table whole."""
 
 import pickle
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from svmcli.control import Control
 from svmcli.data import parts
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
 from svmcli.data.reader import paths_of
 from svmcli.errors import SvmError
 from svmcli.settings import ReadOptions
+from svmcli.training.stores import DiskStore
 
 
 def sent(thing):
@@ -66,3 +69,15 @@ def test_a_missing_or_different_part_is_named(read):
     for path in (read.folder / "gone.csv", read.file("a,b,label\n1,2,x\n", "other.csv")):
         with pytest.raises(SvmError, match=path.name):
             list(parts.parse_part(plan, path))
+
+
+@pytest.mark.parametrize("late", [["007"], list("uvwxyz") * 30])
+def test_later_rows_change_a_kind_as_they_do_in_memory(read, small_blocks, late):
+    small_blocks()
+    read.file("c,x,label\n" + "1,1,a\n2,2,b\n" * 200, "part1.csv")
+    read.file("x,C,label\n" + "".join(f"1,{cell},a\n" for cell in late), "part2.csv")
+    source = read.folder / "part*.csv"
+    with closing(DiskStore(Control())) as store:
+        encoder, _ = parts.read(source, ReadOptions(), store, "auto")
+    assert encoder.schema.categorical == ("c",)
+    assert encoder.schema == read(source).schema

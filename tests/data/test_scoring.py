@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from svmcli.data.reader import read_point, read_scoring
@@ -95,6 +96,7 @@ def test_bad_point(schema, text, named):
     [
         (b"a,zip,b\n1.5,01,2\n", b"3,02,4\n"),
         (b"Title\nb;zip;a\r\n2;01;1,5\r\n", b"4;02;3\r\n"),
+        (b'"a" "zip" "b"\n"1" 1.5 "01" 2\n', b'"2" 3 "02" 4\n'),
         (b"1.5,01,2\n", b'3,"02",4\n'),
     ],
 )
@@ -126,3 +128,41 @@ def test_pandas_changes_no_code_and_reads_no_word_as_a_number(read, schema, smal
     data = read.score("id,a,zip,b\n" + "007,1,01,2\n" * 100, schema, id=("id",))
     assert set(data.ids["id"]) == {"007"}
     assert "'True' is not a number" in read.error("a,zip,b\n,01,2\nTrue,01,2\n", schema)
+
+
+@pytest.mark.parametrize("size", [1, 7, 2**20])
+def test_a_row_of_empty_cells_is_answered_unless_the_file_ends_so(read, schema, small_blocks, size):
+    small_blocks(size)
+    text = "a,zip,b,label\n,,,\n1,01,2,1\n\n,,,\n,,,\n3,02,4,1\n,,,\n,,,\n\n"
+    gaps = [None, None, None]
+    assert read.plain(read.score(text, schema)) == [gaps, [1, 2, "01"], gaps, gaps, [3, 4, "02"]]
+    assert "answered 3 rows" in read.notices and "skipped 2 empty rows" in read.notices
+    assert read.score(text, schema, labelled=True).rows.tolist() == [1, 2]
+
+
+def test_a_table_of_one_column(read):
+    schema = read("a;label\n1,5;x\n2;y\n").schema
+    saved = pd.DataFrame({"a": [None, 1, None]}).to_csv(index=False, decimal=",", sep=";")
+    assert read.plain(read.score(saved, schema)) == [[None], [1], [None]]
+    assert read.plain(read.score("1,5\n\n2,5\n", schema)) == [[1.5], [2.5]]
+    assert "skipped 1 empty row" in read.notices
+
+
+def test_the_first_row_of_a_file_without_a_header_is_never_lost(read, schema):
+    assert len(read.score("NA,NA,NA\n1,01,2\n", schema)) == 2
+    assert "line 1" in read.error("7\n1,01,2\n", schema)
+
+
+def test_a_share_in_a_column_of_percentages_is_pointed_out(read, schema):
+    read.score("a,zip,b\n1,01,0.5%\n1,01,0\n", schema)
+    assert read.notices == ""
+    read.score("a,zip,b\n1,01,0.05\n", schema)
+    assert "'b' is in percent" in read.notices
+
+
+def test_every_tokeniser_rounds_correctly(read, small_blocks):
+    small_blocks(libraries=True)
+    rng = np.random.default_rng(0)
+    cells = ["0.000000000000000000123", *map(repr, rng.lognormal(0, 5, 200).tolist())]
+    data = read("a,label\n" + "".join(f"{cell},x\n" for cell in cells * 2))
+    assert data.numbers[:, 0].tolist() == list(map(float, cells * 2))

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from svmcli.data.cells import Words, is_gap, is_numeral
-from svmcli.data.columns.kinds import kind_of_words
+from svmcli.data.columns.kinds import kind_of_words, spoilt_number
 from svmcli.data.columns.plan import Plan
 from svmcli.data.columns.target import objection, settle_classes
 from svmcli.data.dataset import Dataset, Schema, positions
@@ -71,9 +71,7 @@ def settle(plan: Plan, census: Census) -> Schema:
         levels=tuple(_levels(plan, name, counts) for name, counts in columns),
         classes=classes,
     )
-    empty = [
-        (name, "is empty") for name, held in zip(schema.numeric, filled, strict=True) if not held
-    ]
+    empty = [(name, "empty") for name, held in zip(schema.numeric, filled, strict=True) if not held]
     left_out = _describe_left_out([*plan.left_out, *empty])
     if not (settled.sparse_width or settled.columns):
         hint = " ".join(left_out) or "Check --delimiter and --target."
@@ -117,6 +115,14 @@ def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:
             f"Column {quoted(name)} holds mostly numbers, but its first rows hold "
             f"{listing(others, 3)}. Empty those cells, or use --categorical or --ignore."
         )
+    if name not in plan.declared and (example := spoilt_number(list(counts))):
+        notices.warning(
+            "Column %s is read as %s categories, because of cells such as %s. "
+            "If it holds measurements, write them as plain numbers.",
+            quoted(name),
+            f"{len(counts):,}",
+            quoted(example),
+        )
     return tuple(sorted(settle_spellings(counts, name, plan.options.spellings)))
 
 
@@ -137,7 +143,7 @@ def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
     if gappy.any():
         names = tuple(compress(plan.schema.numeric, gappy))
         gaps = counted(int(census.gaps[gappy].sum()), "gap")
-        lines.append(f"Filled {gaps} with the column's median, in {listing(names, 4)}.")
+        lines.append(f"Filled {gaps} with medians, in {listing(names, 2)}.")
     return lines
 
 
@@ -145,10 +151,7 @@ def _describe_left_out(columns: list[tuple[str, str]]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in columns:
         by_reason.setdefault(reason, []).append(name)
-    return [
-        f"Left out {listing(names, 4)}: {'each' if names[1:] else 'it'} {reason}."
-        for reason, names in by_reason.items()
-    ]
+    return [f"Left out {listing(names, 4)}: {reason}." for reason, names in by_reason.items()]
 
 
 class Finisher:

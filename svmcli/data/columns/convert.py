@@ -1,24 +1,31 @@
 """From a block of cells to a draft: a Dataset whose levels and classes are the block's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from svmcli.data.cells import LARGEST, Style, Words, is_ambiguous, is_gap, is_numeral, split_sign
+from svmcli.data.columns.kinds import are_codes
 from svmcli.data.columns.plan import Plan
 from svmcli.data.dataset import Dataset
 from svmcli.data.formats.libsvm import SparseBlock
 from svmcli.data.formats.table import Block, Table
-from svmcli.data.names import Names, quoted
-from svmcli.errors import SvmError
+from svmcli.data.names import Names, listing, quoted
+from svmcli.errors import SvmError, notices
 from svmcli.features import Floats
 
 
-class BadCellError(SvmError):
-    def __init__(self, message: str, column: str = "") -> None:
+class DoubtError(SvmError):
+    """Later rows suggest that these columns are not what their first rows made them seem."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
         super().__init__(message)
-        self.column = column
+        self.columns = columns
+
+
+class BadCellError(DoubtError):
+    """A doubt that is an error if the column turns out to be numeric after all."""
 
 
 def drafts(table: Table, names: Names, plan: Plan) -> Iterator[tuple[Dataset, Block]]:
@@ -64,6 +71,7 @@ class _Converter:
         self.target = find(schema.target, "--target")
         self.numeric = [names.require(name, "") for name in schema.numeric]
         self.signs = dict(zip(self.numeric, schema.signs, strict=False))
+        self.provisional = [names.require(name, "") for name in plan.provisional]
         self.numeric += self.weight
         self.textual = self.categorical + self.texts + self.ids + self.group
         if plan.regress:
@@ -80,7 +88,10 @@ class _Converter:
             if column in words:
                 values = self._style(column).read_all(words[column].values)
                 numbers[:, position] = values[words[column].codes]
+            if self.signs.get(column) == "%":
+                self._warn_of_shares(column, numbers[:, position], words.get(column))
         self._check(numbers, block)
+        self._check_for_codes(block)
         count, width = len(numbers), len(self.plan.schema.numeric)
         codes, levels = np.empty((count, len(self.categorical)), np.int32), []
         for position, column in enumerate(self.categorical):
@@ -118,10 +129,33 @@ class _Converter:
             row, position = divmod(int(bad.argmax()), bad.shape[1])
             column = self.numeric[position]
             problem = _explain(block.text(column)[row], self._style(column))
-            feature = self.plan.training and position < len(self.plan.schema.numeric)
-            if feature and "--decimal" not in problem:
-                problem += " If the column is not one of numbers, use --categorical or --ignore."
-            raise BadCellError(f"{self._cell(block, row, column)} {problem}", self.names[column])
+            message = f"{self._cell(block, row, column)} {problem}"
+            if column not in self.provisional or "--decimal" in problem:
+                raise SvmError(message)
+            advice = "If the column is not one of numbers, use --categorical or --ignore."
+            raise BadCellError(f"{message} {advice}", [self._planned(column)])
+
+    def _check_for_codes(self, block: Block) -> None:
+        padded = block.padded(self.provisional)
+        if codes := [self._planned(j) for j in padded if are_codes(block.text(j))]:
+            message = f"Later rows of {listing(codes)} have leading zeros."
+            raise DoubtError(f"{message} Use --categorical or --numeric.", codes)
+
+    def _planned(self, column: int) -> str:
+        """The name in the first part, which another part may spell otherwise."""
+        return self.plan.provisional[self.provisional.index(column)]
+
+    def _warn_of_shares(self, column: int, numbers: Floats, words: Words | None) -> None:
+        if words:
+            numbers = numbers[
+                np.array(["%" not in cell for cell in words.values], bool)[words.codes]
+            ]
+        if ((numbers != 0) & (np.abs(numbers) < 1)).any():
+            notices.warning(
+                "Column %s is in percent, but some cells lack the sign: 0.5 counts as 0.5%%, "
+                "not as 50%%.",
+                quoted(self.names[column]),
+            )
 
     def _cell(self, block: Block, row: int, column: int) -> str:
         cell = quoted(block.text(column)[row].strip())

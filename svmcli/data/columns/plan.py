@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from svmcli.data.cells import Style, Words, find_decimal
+from svmcli.data.cells import Style, Words, find_decimal, is_numeral
 from svmcli.data.columns import kinds
 from svmcli.data.columns.kinds import Kind
 from svmcli.data.columns.target import Target, choose_target, named_like_labels
@@ -30,7 +30,7 @@ class Plan:
     declared: frozenset[str] = frozenset()  # categorical by an option or by type, not by looks
     notes: tuple[str, ...] = ()
     left_out: tuple[tuple[str, str], ...] = ()  # columns, and why
-    training: bool = True
+    provisional: tuple[str, ...] = ()  # numeric by the first rows alone
 
 
 def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[str, Kind]) -> Plan:
@@ -82,6 +82,7 @@ def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[st
         frozenset(named([j for j, role in roles.items() if role == "categorical"])),
         table.notes + (("decimal commas",) if decimal == "," and not options.decimal else ()),
         tuple((names.names[j], found[j].reason) for j in having("left out")),
+        named([j for j in numeric if j not in roles and names.names[j] not in known]),
     )
 
 
@@ -89,11 +90,22 @@ def decimal_of(table: Table, columns: Sequence[int], assumed: str | None = None)
     """The decimal mark that the first rows show in these columns, else the assumed one."""
     unusual = table.head.split(columns, [])[1]
     cells = (cell for words in unusual.values() for cell in words.values)
-    if not assumed and not any("," in cell or cell.count(".") > 1 for cell in cells):
+    european = table.delimiter == ";"  # where 1.234 is as likely to be 1234
+    if not (assumed or european or any("," in cell or cell.count(".") > 1 for cell in cells)):
         return None
     shown = [*unusual, *(j for j in columns if j not in unusual)][:DECIMAL_COLUMNS]
     rows = DECIMAL_CELLS // max(len(shown), 1)
-    return find_decimal(list(dict.fromkeys(table.head.text(j)))[:rows] for j in shown) or assumed
+    samples = {j: list(dict.fromkeys(table.head.text(j)))[:rows] for j in shown}
+    decimal = find_decimal(samples.values()) or assumed
+    for column, sample in samples.items() if european and not decimal else ():
+        for cell in sample:
+            if "." in cell and is_numeral(cell):
+                raise SvmError(
+                    f"{table.head.place(table.head.text(column).index(cell))}, column "
+                    f"{quoted(complete(table.header)[column])}: {quoted(cell.strip())} may have a "
+                    "decimal point or a thousands point. Use --decimal . or --decimal , to say."
+                )
+    return decimal
 
 
 def _roles(names: Names, options: ReadOptions) -> dict[int, str]:
@@ -111,12 +123,10 @@ def _roles(names: Names, options: ReadOptions) -> dict[int, str]:
 
 def _kinds(table: Table, columns: list[int], roles: Mapping[int, str]) -> dict[int, Kind]:
     numbers, words = table.head.split(columns, [])
-    whole = (numbers == numbers.round()).all(axis=0).tolist()
+    words |= {j: Words.of(table.head.text(j)) for j in table.head.padded(columns)}
     named, found = any(table.header), {}
-    for column, values, integers in zip(columns, numbers.T, whole, strict=True):
+    for column, values in zip(columns, numbers.T, strict=True):
         role, kind = roles.get(column), kinds.NUMERIC
-        if integers and table.delimiter and kinds.are_codes(table.head.text(column)):
-            words[column] = Words.of(table.head.text(column))
         if role == "categorical":
             kind = kinds.CATEGORICAL
         elif column in words and role == "numeric":
@@ -127,7 +137,7 @@ def _kinds(table: Table, columns: list[int], roles: Mapping[int, str]) -> dict[i
             if column in words:
                 values = Style().read_all(words[column].values)[words[column].codes]
             if named:
-                kind = kinds.kind_of_numbers(table.header[column], values)
+                kind = kinds.kind_of_numbers(table.header[column], values, first=column == 0)
             elif column == 0 and len(columns) > 1 and kinds.counts_rows(values):
                 kind = kinds.IDENTIFIER
         found[column] = kind

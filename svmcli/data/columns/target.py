@@ -24,10 +24,10 @@ class Target:
     candidates: tuple[str, ...] = ()  # other columns that it might have been
 
     def unclear(self, doubt: str) -> SvmError:
-        others = f"one of {listing(self.candidates, 10)}" if self.candidates else "another"
+        others = f", such as {listing(self.candidates, 10)}," if self.candidates else ""
         return SvmError(
-            f"Which column is to be predicted? The last, {quoted(self.name)}, {doubt}. "
-            f"Name it with --target, or {others}."
+            f"The last column, {quoted(self.name)}, {doubt}. "
+            f"Name the column to predict{others} with --target."
         )
 
 
@@ -86,7 +86,7 @@ def objection(counts: Counter[str], guessed: bool) -> str | None:
         whole = all(isinstance(n, Decimal) and n == n.to_integral_value() for n in numbers)
         most = (50 if guessed else MAX_CLASSES) if whole else 20
         if len(values) > most or (scattered and (len(values) > 10 or not whole)):
-            return f"holds {len(values):,} different numbers; to predict those, use --task regress"
+            return f"holds {len(values):,} different numbers. To predict those, add --task regress"
     if scattered and len(values) > (10 if guessed else 100):
         return "differs in most rows"
     return None
@@ -94,7 +94,7 @@ def objection(counts: Counter[str], guessed: bool) -> str | None:
 
 def check_class_count(count: int, target: Target) -> None:
     if count > MAX_CLASSES:
-        doubt = f"is past the limit of {MAX_CLASSES:,} classes; for a number, use --task regress"
+        doubt = f"is past the limit of {MAX_CLASSES:,} classes. For a number, add --task regress"
         if target.guessed:
             raise target.unclear(doubt)
         raise SvmError(f"The target {quoted(target.name)} {doubt}, or set another --target.")

@@ -16,7 +16,7 @@ from svmcli.settings import ReadOptions
 
 @contextmanager
 def open_table(
-    part: Source, options: ReadOptions, schema: Schema | None = None
+    part: Source, options: ReadOptions, schema: Schema | None = None, keep_empty: bool = False
 ) -> Iterator[Table | SparseTable]:
     """With a model's schema, its columns are looked for; without, the layout is recognised."""
     name = name_of(part)
@@ -34,4 +34,4 @@ def open_table(
         if not options.delimiter and is_libsvm(lines, bool(schema and schema.sparse_width)):
             yield open_libsvm(lines, size)
         else:
-            yield open_delimited(lines, options, schema, size)
+            yield open_delimited(lines, options, schema, size, keep_empty)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.cells import USUAL_GAPS, Words, plain_numbers
+from svmcli.data.cells import USUAL_GAPS, Words, has_padding, plain_numbers
 from svmcli.data.formats.table import Split
 from svmcli.data.names import counted
 from svmcli.data.sources import MAX_LINE, Lines
@@ -38,9 +38,11 @@ class Layout:
     width: int
     required: int  # cells in a row: unnamed columns at the end may be missing
     size: int = 0  # of the file, or of as much as was read
+    keep_empty: bool = False  # rows of empty cells are rows, unless the file ends with them
     irregular: set[int] = field(default_factory=set)  # numeric columns seen with gaps or signs
     integers: bool = True  # no other number was seen yet, and NumPy reads these twice as fast
-    empty_rows: int = 0
+    empty_rows: int = 0  # skipped
+    kept_rows: int = 0  # of empty cells
 
 
 def cut(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
@@ -56,6 +58,9 @@ def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
         yield TextBlock(text, lines, layout)
     if layout.empty_rows:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
+    if layout.kept_rows:
+        rows = counted(layout.kept_rows, "row")
+        notices.warning("%s: answered %s of nothing but gaps.", layout.name, rows)
 
 
 class TextBlock:
@@ -71,6 +76,22 @@ class TextBlock:
 
     def text(self, column: int) -> Sequence[str]:
         return self._cut()[0][column]
+
+    def padded(self, columns: Sequence[int]) -> list[int]:
+        if not columns:
+            return []
+        # A look at the bytes spares cutting the text, in all but the rare block that has one.
+        text = np.frombuffer(b"\n" + self._text.encode(), np.uint8)
+        ends = (text == self._layout.delimiter.encode()[-1]) | (text == ord("\n"))
+        opens = ends | (text == ord(" ")) | (text == ord('"'))
+        zeros = np.flatnonzero(opens[:-2] & (text[1:-1] == ord("0")) & (text[2:] - ord("0") < 10))
+        if not len(zeros):
+            return []
+        cells, width = np.flatnonzero(ends)[1:], self._layout.width
+        if self._records is None and len(cells) == self._count * width:
+            suspects = set((cells.searchsorted(zeros, "right") % width).tolist())
+            columns = [column for column in columns if column in suspects]
+        return [column for column in columns if has_padding(self.text(column))]
 
     def place(self, row: int) -> str:
         return f"{self._layout.name}, line {self._cut()[1][row]}"
@@ -130,7 +151,7 @@ class TextBlock:
             na_values={column: list(USUAL_GAPS) for column in plain},
             engine="c",
             low_memory=False,
-        )
+        )  # it rounds as Python does only since pandas 3.1
         if frame.shape[1] != layout.width:
             return None
         numbers = np.full((len(frame), len(numeric)), np.nan)
@@ -195,23 +216,34 @@ class TextBlock:
             return self._records
         # One flat list, because the garbage collector would visit a list for each row many times.
         cells: list[str] = []
-        width, starts, done = self._layout.width, [], 0
-        reader = cut(self._running_lines(), self._layout.delimiter)
+        layout = self._layout
+        width, starts, done, filled = layout.width, [], 0, 0
+        reader = cut(self._running_lines(), layout.delimiter)
         try:
             while done < self._count:
                 record = next(reader)
                 if record and (record[0].strip() or "".join(record).strip()):
                     cells += record if len(record) == width else self._fitted(record, done)
                     starts.append(self._first + done)
+                    filled = len(starts)
+                elif layout.keep_empty and (len(record) > 1 or '"' in self._lines[done]):
+                    cells += [""] * width
+                    starts.append(self._first + done)
+                    layout.kept_rows += 1
                 else:
-                    self._layout.empty_rows += len(record) > 1
+                    layout.empty_rows += len(record) > 1 or width == 1
                 done = reader.line_num
         except csv.Error:
             raise SvmError(
-                f"{self._layout.name}, line {self._first + done}: a quote is opened but not closed "
+                f"{layout.name}, line {self._first + done}: a quote is opened but not closed "
                 'at the end of its cell. Close it, and write a quote within quotes as "".'
             ) from None
         self._source.give_back(self._lines[done:])
+        unused = len(starts) - filled  # a spreadsheet saves such rows below a table
+        if unused and width > 1 and self._source.ends_in(layout.delimiter + ' \t\n"'):
+            del cells[filled * width :], starts[filled:]
+            layout.kept_rows -= unused
+            layout.empty_rows += unused
         self._records = [cells[column::width] for column in range(width)], starts
         return self._records
 
@@ -226,10 +258,9 @@ class TextBlock:
         layout = self._layout
         if len(record) >= layout.required and not "".join(record[layout.width :]).strip():
             return (record + [""] * layout.width)[: layout.width]
+        long = len(record) > layout.width
         advice = (
-            "Quote any cell that holds the separator"
-            if len(record) > layout.width
-            else ("Give each gap an empty cell")
+            "Quote any cell that holds the separator" if long else "Give each gap an empty cell"
         )
         raise SvmError(
             f"{layout.name}, line {self._first + line} has {counted(len(record), 'cell')}, but the "

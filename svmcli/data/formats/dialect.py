@@ -23,6 +23,7 @@ SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 2**17
 SAMPLE_COLUMNS = 40
 TITLE_LINES = 50
+ROW_NAME_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Start:
     header: tuple[str, ...]
 
 
-def open_delimited(lines: Lines, options: ReadOptions, schema: Schema | None, size: int) -> Table:
+def open_delimited(
+    lines: Lines, options: ReadOptions, schema: Schema | None, size: int, keep_empty: bool
+) -> Table:
     """Training goes by a sample of the rows. Scoring looks for the columns of the model."""
     delimiters = _allowed_delimiters(lines, options)
     if schema is None:
@@ -49,14 +52,31 @@ def open_delimited(lines: Lines, options: ReadOptions, schema: Schema | None, si
         notes.append(f"{counted(start.titles, 'line')} above the table skipped")
     if not start.header_lines and options.header is None:
         notes.append("no header (use --header if the first row is one)")
-    lines.skip(start.titles + start.header_lines)
-    width = len(start.header)
-    layout = Layout(
-        lines.name, start.delimiter, width, len(_clean(list(start.header))) or width, size
-    )
+    lines.skip(start.titles)
+    quoted = "".join(lines.peek(1)).startswith('"')
+    lines.skip(start.header_lines)
+    header = start.header
+    if start.header_lines and _has_row_names(lines, start, quoted):
+        header = ("row.names", *header)
+        notes.append("each row starts with its name, as R writes them")
+    required = len(_clean(list(header))) or len(header)
+    layout = Layout(lines.name, start.delimiter, len(header), required, size, keep_empty)
     blocks = read_blocks(lines, layout)
     head = next(blocks, None) or TextBlock("", lines, layout)
-    return Table(lines.name, start.header, head, blocks, start.delimiter, lines.live, tuple(notes))
+    return Table(lines.name, header, head, blocks, start.delimiter, lines.live, tuple(notes))
+
+
+def _has_row_names(lines: Lines, start: Start, quoted: bool) -> bool:
+    """R's write.table gives the column of row names no cell in the header."""
+    sample = lines.peek(1 if lines.live else ROW_NAME_LINES)
+    rows = [record for record, _, _ in _records(sample, start.delimiter)]
+    if not rows or any(len(row) != len(start.header) + 1 or not row[-1].strip() for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    # Otherwise the extra cell may come from a separator within a value, or a name may be missing.
+    counting = names == [str(number + 1) for number in range(len(names))]
+    unquoted = start.delimiter == "\t" and (counting or not any(map(is_numeral, names)))
+    return len(set(names)) == len(names) and ((quoted and sample[0][:1] == '"') or unquoted)
 
 
 def _allowed_delimiters(lines: Lines, options: ReadOptions) -> list[str]:
@@ -178,7 +198,10 @@ class _Body:
             return True
         if not record[0].strip() and all(row[0].strip() for row in rows) and record[1] == "0":
             return True
-        counting = len(record) > 2 and _clean(record) == list(map(str, range(len(record))))
+        first = int(record[0]) if re.fullmatch(r"(19|20)\d\d", record[0]) else 0
+        counting = len(record) > 2 and _clean(record) == [
+            str(first + j) for j in range(len(record))
+        ]
         strange = any(len(rows) >= 5 * len(seen) and record[j].strip() for j, seen in below.items())
         if rows and (counting or strange):
             raise SvmError(
@@ -193,6 +216,8 @@ def _find_columns(
 ) -> Start:
     """Go down a line at a time, so that a pipe is answered as soon as its header is there."""
     closest: tuple[int, int, Start | None] = (-1, 0, None)
+    usual = ";" if schema.decimal == "," else ","  # for a line of one cell
+    first_numbers = TITLE_LINES  # a line of numbers above rows without a header is no title
     for titles in range(TITLE_LINES):
         sample = lines.peek(titles + 1)[titles:]
         if not sample:
@@ -202,7 +227,7 @@ def _find_columns(
         cuts = [
             (mark, *found) for mark in delimiters for found in islice(_records(sample, mark), 1)
         ]
-        cuts.sort(key=lambda found: len(found[1]) == 1 and found[0] != ",")
+        cuts.sort(key=lambda found: len(found[1]) == 1 and found[0] != usual)
         only_titles_so_far = closest[:2] <= (0, 1 if len(schema.columns) > 1 else 0)
         for delimiter, record, _, height in cuts if header is not False else ():
             check_width(lines.name, len(record))
@@ -217,7 +242,9 @@ def _find_columns(
         for delimiter, record, _, _ in cuts if only_titles_so_far and header is not True else ():
             for width in (len(record), len(_clean(record))):
                 if _suits(record[:width], schema, certain=header is False):
-                    return Start(delimiter, titles, 0, ("",) * width)
+                    return Start(delimiter, min(titles, first_numbers), 0, ("",) * width)
+            if all(map(is_numeral, record)):
+                first_numbers = min(titles, first_numbers)
         wide_enough = lines.live and closest[1] >= max(2, len(schema.columns))
         if wide_enough or 2 * closest[0] >= len(schema.columns):
             break
@@ -239,4 +266,5 @@ def _suits(record: Record, schema: Schema, certain: bool) -> bool:
     if numbers := [cell for cell in numbers if not is_gap(cell)]:
         return all(map(is_numeral, numbers))
     levels = zip(schema.categorical, schema.levels, strict=True)
-    return any(cells[name].strip() in filter(None, known) for name, known in levels)
+    familiar = any(cells[name].strip() in filter(None, known) for name, known in levels)
+    return familiar or all(map(is_gap, record))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.cells import Words
+from svmcli.data.cells import Words, has_padding
 from svmcli.data.formats.table import Split, Table, check_width
 from svmcli.errors import SvmError, missing_extra
 
@@ -30,6 +30,10 @@ class FrameBlock:
 
     def text(self, column: int) -> Sequence[str]:
         return self._words(column).cells().tolist()
+
+    def padded(self, columns: Sequence[int]) -> list[int]:
+        kinds = [dtype.kind for dtype in self._frame.dtypes]
+        return [j for j in columns if kinds[j] == "O" and has_padding(self._words(j).values)]
 
     def place(self, row: int) -> str:
         return f"{self._name}, row {self._first + row + 1}"

@@ -25,6 +25,9 @@ class Block(Protocol):
 
     def text(self, column: int) -> Sequence[str]: ...
 
+    def padded(self, columns: Sequence[int]) -> list[int]:
+        """Those of these columns in which a cell starts with a needless zero, as 007 does."""
+
     def place(self, row: int) -> str:
         """Where a row is, for a message: "data.csv, line 7"."""
 

@@ -1,7 +1,7 @@
 """Reading rows for a model to score, in chunks, with the types that its columns had in training."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from svmcli.data.dataset import Dataset, Schema
 from svmcli.data.formats import open_table
 from svmcli.data.formats.libsvm import SparseBlock, SparseTable
 from svmcli.data.formats.table import Block, Table
+from svmcli.data.labels import find_class
 from svmcli.data.names import Names, assume_header, complete, counted, listing, quoted
 from svmcli.data.reader.sparse_rows import libsvm_drafts, matrix_draft, with_matrix
 from svmcli.data.sources import Source, parts_of
@@ -27,18 +28,27 @@ Drafts = Iterator[tuple[Dataset, Block | SparseBlock | None]]
 
 
 def read_scoring(
-    source: Source, schema: Schema, options: ReadOptions, *, labelled: bool
+    source: Source,
+    schema: Schema,
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    weightless: Sequence[str] = (),
 ) -> Iterator[Dataset]:
-    """At least one chunk, even if empty. Only a labelled reading leaves any row out."""
+    """At least one chunk, even if empty. Only a labelled reading leaves any row out.
+
+    Those are the rows without a label, and those of a class that the model lacks because it is
+    `weightless` or the row's own weight is 0.
+    """
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
     groups: dict[str, int] = {}
-    done = kept = 0
+    done = kept = excused = 0
     for part in parts_of(source):
         for draft, block in _drafts(part, schema, options, labelled):
             data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
             if labelled and schema.classes and block:
-                _refuse_unknown_labels(draft, data, block)
+                excused += _check_unknown_labels(draft, data, block, weightless)
             unseen.add(draft, data)
             if data.groups is not None:
                 numbers = [groups.setdefault(group, len(groups)) for group in data.groups]
@@ -51,7 +61,11 @@ def read_scoring(
         if labelled:
             raise SvmError("The data is empty: it has no row with a label.")
         yield data
-    warn_unlabelled(done - kept)
+    warn_unlabelled(done - kept - excused)
+    if excused:
+        notices.warning(
+            "Left out %s of classes with weight 0 in training.", counted(excused, "row")
+        )
     unseen.warn()
 
 
@@ -85,7 +99,7 @@ def _drafts(part: Source, schema: Schema, options: ReadOptions, labelled: bool) 
         yield matrix_draft(part, schema, labelled), None
         return
     options = options if labelled else replace(options, group=None)
-    with open_table(part, options, schema) as table:
+    with open_table(part, options, schema, keep_empty=not labelled) as table:
         if isinstance(table, SparseTable):
             yield from libsvm_drafts(table, schema, options, labelled)
             return
@@ -127,17 +141,20 @@ def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labe
     weight = options.weight or (schema.weight if (schema.weight or "") in names else None)
     signs = tuple(sign or ANY_CURRENCY for sign in schema.signs or [""] * len(numeric))
     wanted = replace(
-        schema, numeric=numeric, signs=signs, target=target, weight=weight if labelled else None
+        schema,
+        numeric=numeric,
+        signs=signs,
+        target=target,
+        target_sign=schema.target_sign or ANY_CURRENCY,
+        weight=weight if labelled else None,
     )
     regress = labelled and not schema.classes
-    decimal: str | None = options.decimal or (
-        "," if (schema.decimal, table.delimiter) == (",", ";") else None
-    )
+    as_in_training = schema.decimal == "," and table.delimiter in (";", "\t", "|")
+    decimal: str | None = options.decimal or ("," if as_in_training else None)
     if not options.decimal and not table.live:
         measured = [*numeric, *([target] if regress and target else [])]
         decimal = decimal_of(table, [names.require(name, "") for name in measured], decimal)
-    wanted = replace(wanted, target_sign=schema.target_sign or ANY_CURRENCY)
-    return Plan(table.name, wanted, options, regress, decimal, training=False)
+    return Plan(table.name, wanted, options, regress, decimal)
 
 
 def _find_target(names: Names, schema: Schema, options: ReadOptions) -> str:
@@ -155,11 +172,21 @@ def _find_target(names: Names, schema: Schema, options: ReadOptions) -> str:
     )
 
 
-def _refuse_unknown_labels(draft: Dataset, data: Dataset, block: Block | SparseBlock) -> None:
+def _check_unknown_labels(
+    draft: Dataset, data: Dataset, block: Block | SparseBlock, weightless: Sequence[str]
+) -> int:
+    """Refuse any but those that had no weight, and count those."""
     assert draft.labels is not None and data.labels is not None
-    named = np.array([not is_gap(name) for name in draft.schema.classes], bool)
-    for row in np.flatnonzero((data.labels < 0) & named[draft.labels])[:1]:
+    names = draft.schema.classes
+    unknown = (data.labels < 0) & ~np.array([is_gap(name) for name in names], bool)[draft.labels]
+    if not unknown.any():
+        return 0
+    weighty = np.array([find_class(name, weightless) is None for name in names])[draft.labels]
+    if data.weights is not None:
+        weighty &= data.weights > 0
+    for row in np.flatnonzero(unknown & weighty)[:1]:
         raise SvmError(
-            f"{block.place(row)}: {quoted(draft.schema.classes[draft.labels[row]])} is not one of "
-            f"the model's classes ({listing(data.schema.classes)}). Correct or remove that row."
+            f"{block.place(row)}: {quoted(names[draft.labels[row]])} is not one of the model's "
+            f"classes ({listing(data.schema.classes)}). Correct or remove that row."
         )
+    return int(unknown.sum())
