@@ -75,6 +75,16 @@ def test_probabilities(svm, sample, kernel):
     assert_agrees(svm, pd.read_csv(svm.sample(sample, "test")), "--scores", "--probability")
 
 
+def test_a_rival_is_capped_at_the_predicted_class(svm):
+    """Balanced weights predict rare classes that the calibration thinks less likely than others."""
+    options = "--target island --class-weight balanced --probability"
+    svm("train", svm.sample("penguins"), *options.split())
+    table = awkward_penguins(svm)
+    assert_agrees(svm, table, "--scores", "--probability")
+    *_, second, first = np.sort(run_exported(svm, table)["probabilities"]).T
+    assert (second > 0.98 * first).mean() > 0.1
+
+
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
 def test_regression(svm, kernel):
     svm("train", svm.sample("concrete", "test"), "--task", "regress", "--kernel", kernel)
