@@ -17,7 +17,7 @@ from svmcli.control import Control
 from svmcli.data.dataset import Dataset
 from svmcli.data.encoder import Encoder
 from svmcli.data.names import quoted
-from svmcli.data.reader import Source, paths_of, read_scoring, read_training
+from svmcli.data.reader import Source, read_scoring, read_training
 from svmcli.errors import SvmError, TooLargeError, UsageError, notices
 from svmcli.model import Model
 from svmcli.reports import evaluation, metrics
@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
 REPORT_MEMORY = 200 * 10**6  # a report holds a whole table only within this
+KERNELS_THAT_USE = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+}
 SCALES = {
     "none": "none, numbers are used as they are",
     "standard": "standard, each numeric column to mean 0 and deviation 1",
@@ -47,6 +52,7 @@ class Fit:
     rows: int | None = None  # this and `training` are None after a streamed fit
     training: Figures | None = None  # on the training rows, or on a sample of them
     cv: Figures | None = None
+    folds_timed_out: bool = False  # then `cv` and any probabilities rest on unfinished fits
 
 
 def train(
@@ -58,6 +64,7 @@ def train(
     settings, options = _split(choices)
     control = control or Control()
     backends.check(settings)
+    _warn_of_idle_options(settings)
     if cv or settings.probability:
         # A cluster then takes the folds, which are cut from a table in memory.
         if large.needs_streaming(source, settings, replace(control, cluster=None)):
@@ -167,7 +174,10 @@ def labelled_rows(model: Model, source: Source, **reading: Any) -> Iterator[Data
     if options.target:
         schema = replace(schema, target=options.target, classes=model.classes)
     schema = replace(schema, weight=options.weight or schema.weight)
-    return read_scoring(source, schema, options, labelled=True)
+    weights = model.settings.class_weight
+    named = weights.items() if isinstance(weights, dict) else ()
+    weightless = [name for name, weight in named if not weight]
+    return read_scoring(source, schema, options, labelled=True, weightless=weightless)
 
 
 def _train_in_memory(
@@ -185,15 +195,22 @@ def _train_in_memory(
         model = calibrate(model, data, settings, control)
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
     data = as_trained(data, model.schema.classes)
-    held_out = None
+    held_out, timed_out = None, settings.probability and control.expired
     if cv:
         scores = out_of_fold(model, data, settings, cv, control)
+        timed_out = control.expired
         held_out = evaluation.figures_of(model, [(data, scores)])
         training = evaluation.evaluate(model, [data], control)
     else:
         training = evaluation.evaluate_predictions(model, _quick_to_score(data, model), control)
     _warn_of_one_answer(model, training)
-    return Fit(model, seconds, len(data), training, held_out)
+    return Fit(model, seconds, len(data), training, held_out, timed_out)
+
+
+def _warn_of_idle_options(settings: Settings) -> None:
+    for name, kernels in KERNELS_THAT_USE.items():
+        if getattr(settings, name) != getattr(Settings, name) and settings.kernel not in kernels:
+            notices.warning(f"--{name} has no effect without --kernel {' or '.join(kernels)}.")
 
 
 def _warn_of_one_answer(model: Model, training: Figures) -> None:
@@ -224,12 +241,11 @@ def _encoder_of_long_table(
     if not large.needs_streaming(source, Settings(), replace(control, memory=REPORT_MEMORY)):
         return None
     try:
-        plan = parts.plan(source, options)
+        parts.plan(source, options)
     except SvmError:
         return None
     with closing(stores.DiskStore(control)) as store:
-        store.fill(partial(parts.parse_part, plan), paths_of(source))
-        return parts.fit_encoder(plan, store.each, "none")[0]
+        return parts.read(source, options, store, "none")[0]
 
 
 def _announced(model: Model) -> Model:

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
@@ -21,8 +21,20 @@ from svmcli.cli.train import train
 from svmcli.cli.tune import tune
 from svmcli.errors import SvmError
 
+
+class _Guarded(Commands):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _exit_codes():  # --help and --install-completion do their work here
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _exit_codes(), showing_notices():
+            super().invoke(ctx)
+            sys.stdout.flush()
+
+
 app = typer.Typer(
-    cls=Commands,
+    cls=_Guarded,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -55,24 +67,20 @@ def svm(
     """
 
 
-def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def guarded(**values: Any) -> None:
-        try:
-            with showing_notices():
-                command(**values)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            _discard_output()
-        except SvmError as error:
-            _fail(str(error), error.exit_code)
-        except MemoryError:
-            _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
-        except OSError as error:
-            _discard_output()
-            _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
-
-    return guarded
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        _discard_output()
+        raise typer.Exit from None
+    except SvmError as error:
+        _fail(str(error), error.exit_code)
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
+    except OSError as error:
+        _discard_output()
+        _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
 
 
 def _discard_output() -> None:
@@ -90,4 +98,4 @@ def _fail(message: str, code: int = 1) -> None:
 
 for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, export):
     _name = _command.__name__.replace("_", "-")
-    app.command(_name, cls=Command)(_with_exit_codes(with_groups(_command)))
+    app.command(_name, cls=Command)(with_groups(_command))

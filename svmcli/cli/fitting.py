@@ -30,7 +30,7 @@ def fit_and_save(
     reading: ReadOptions,
     budget: Budget,
     showing: Output,
-) -> None:
+) -> Any:
     """`work` gives a result with a `model`, and `show` writes that result."""
     from svmcli.data.reader import paths_of
     from svmcli.storage.model_file import check_overwrite, save
@@ -53,6 +53,7 @@ def fit_and_save(
         remedy = "Allow more --time-limit" if timed else "Try --scale standard or a smaller -C"
         say(f"Warning: the fit stopped short of the optimum{gap}. {remedy}.")
         raise typer.Exit(STOPPED_EARLY)
+    return result
 
 
 def _next_command(model: str, settings: Settings, reading: ReadOptions) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from svmcli.api import KERNELS_THAT_USE
 from svmcli.cli.tables import cell, fits, show_line, show_table
 from svmcli.data.names import counted
 from svmcli.model import Model
@@ -132,9 +133,11 @@ def _settings(model: Model) -> str:
     values = {
         "C": settings.C if has_cost else None,
         "nu": settings.nu,
-        "gamma": settings.gamma if settings.kernel in ("poly", "rbf", "sigmoid") else None,
-        "degree": settings.degree if settings.kernel == "poly" else None,
-        "coef0": settings.coef0 or None,
+        **{
+            name: getattr(settings, name) or None
+            for name, kernels in KERNELS_THAT_USE.items()
+            if settings.kernel in kernels
+        },
         "epsilon": settings.epsilon,
     }
     parts = [f"{name} = {cell(value)}" for name, value in values.items() if value is not None]

@@ -1,4 +1,5 @@
 import csv
+import logging
 import os
 import shutil
 import sys
@@ -93,6 +94,7 @@ def plot(
 
             content = page.render(picture, scene(), data)
         else:
+            logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its caches
             from svmcli.plots import image
 
             content = image.render(picture, kind)

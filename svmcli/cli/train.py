@@ -1,8 +1,10 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.evaluate import headline
-from svmcli.cli.fitting import fit_and_save
+from svmcli.cli.fitting import STOPPED_EARLY, fit_and_save
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
@@ -39,7 +41,7 @@ def train(
     """
     from svmcli import api
 
-    fit_and_save(
+    fit = fit_and_save(
         "Training",
         lambda control: api.train(data, cv=cv, control=control, **vars(settings) | vars(reading)),
         _show,
@@ -49,6 +51,8 @@ def train(
         budget=budget,
         showing=showing,
     )
+    if fit.folds_timed_out:
+        raise typer.Exit(STOPPED_EARLY)
 
 
 def _show(fit: "Fit", showing: Output) -> None:

@@ -140,3 +140,16 @@ def test_a_typed_hyperplane_on_a_long_table_is_streamed_to_the_same_report(svm, 
 def test_a_gradient_goes_into_a_pipe_as_json(svm):
     done = svm("loss", svm.file("x,label\n2,-1\n3,1\n"), "--weights", 1, "--gradient")
     assert json.loads(done.stdout)["gradient"] == [[2]]
+
+
+@pytest.mark.parametrize("options", ["--weight n", "--class-weight b=0 --ignore n"])
+def test_a_class_of_weight_zero_is_left_out_of_reports(svm, options):
+    data = svm.file("x,n,label\n9,0,b\n-1,3,a\n1,3,c\n8,0,b\n3,1,a\n2,1,c\n")
+    fit = svm.json("train", data, *options.split())
+    report = svm.json("loss", MODEL, data)
+    assert report["objective"] == approx(fit["objective"])
+    rows = [(row["row"], row["label"]) for row in report["samples"]]
+    assert rows == [(2, "a"), (3, "c"), (5, "a"), (6, "c")]
+    assert svm.json("evaluate", MODEL, data)["rows"] == 4
+    assert "2 rows" in svm("evaluate", MODEL, data).stderr
+    assert "'typo'" in svm("evaluate", MODEL, svm.file("x,n,label\n1,1,typo\n"), code=1).stderr

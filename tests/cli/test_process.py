@@ -49,7 +49,7 @@ def test_a_row_on_an_open_pipe_is_answered_before_the_next(svm):
         assert process.stdout.readline() == "no\n"
 
 
-@pytest.mark.parametrize("command", ["predict", "evaluate"])
+@pytest.mark.parametrize("command", ["predict", "evaluate", "--help"])
 def test_a_closed_pipe_ends_quietly(svm, command):
     svm("train", svm.file(SMALL))
     with subprocess.Popen([*svm.command, command, MODEL, "data.csv"], **PIPES) as process:

@@ -13,6 +13,7 @@ from pytest import approx
 import svmcli
 from svmcli.cli.app import app
 from svmcli.settings import ReadOptions, Settings
+from svmcli.training.fit import fit_model
 
 MODEL = "model.joblib"
 SMALL = "a,b,label\n1.5,1.5,yes\n2,1.5,yes\n0.5,0.5,no\n0.25,0.5,no\n"
@@ -196,3 +197,20 @@ def test_l1_counts_the_features_it_uses(svm):
 def test_the_next_command_repeats_the_encoding(svm):
     done = svm("train", svm.file(SMALL), "--encoding", "cp1252")
     assert done.stderr.endswith("TEST_DATA --encoding cp1252\n")
+
+
+def test_a_kernel_option_without_its_kernel_is_warned_of(svm):
+    assert "--gamma has no effect" in svm("train", svm.file(SMALL), "--gamma", 2).stderr
+    assert "no effect" not in svm("train", "data.csv", "--gamma", 2, "--kernel", "rbf").stderr
+
+
+@pytest.mark.parametrize("option", ["--cv=3", "--probability"])
+def test_folds_cut_short_by_the_time_limit_exit_4(svm, monkeypatch, option):
+    def then_time_runs_out(*arguments):
+        model = fit_model(*arguments)
+        monkeypatch.setattr("svmcli.control.Control.expired", True)
+        return model
+
+    monkeypatch.setattr("svmcli.training.fit.fit_model", then_time_runs_out)
+    svm("train", svm.sample("iris"), option, "--time-limit", 600, code=4)
+    assert svmcli.load(MODEL).machine.certificate.converged
