@@ -22,6 +22,8 @@ ANY_CURRENCY = "¤"
 
 _SIGN = re.compile(r"%|(?:US|R|A|C)?\$|[¢£¥\u20a0-\u20c0]|(?:EUR|USD|GBP|CHF)(?![a-zA-Z])")
 _PADDED = re.compile(r"\n *0\d")
+# The minus sign and full-width forms. Unicode's NFKC would also turn 10² into 102.
+_TO_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _GROUPING = " '\u2019\u00a0\u2009\u202f"
 _NUMBER = {
     decimal: re.compile(
@@ -135,7 +137,7 @@ def is_ambiguous(digits: str) -> bool:
 
 def split_sign(cell: str) -> tuple[str, str]:
     """The currency or percent sign at either end of a cell, and the rest with a plain minus."""
-    cell = cell.strip().replace("\u2212", "-")
+    cell = cell.strip() if cell.isascii() else cell.strip().translate(_TO_ASCII)
     if cell[:1] == "(" and cell[-1] == ")":  # accountants write -5 as (5) or 5-
         cell = "-" + cell[1:-1]
     elif cell[-1:] == "-":

@@ -79,3 +79,7 @@ def test_sparse_and_dense_rows_suit_either_model(read):
 
 def test_regression(read):
     assert read("0.5 1:1\n-2 2:1\n", "regress").labels.tolist() == [0.5, -2]
+
+
+def test_the_serial_numbers_of_a_precomputed_kernel_are_not_a_column(read):
+    assert "--kernel precomputed" in read.error("1 0:1 1:4 2:6\n-1 0:2 1:6 2:18\n")

@@ -24,10 +24,10 @@ class Target:
     candidates: tuple[str, ...] = ()  # other columns that it might have been
 
     def unclear(self, doubt: str) -> SvmError:
-        others = f", such as {listing(self.candidates, 10)}," if self.candidates else ""
+        others = f", such as {listing(self.candidates, 10)}" if self.candidates else ""
         return SvmError(
             f"The last column, {quoted(self.name)}, {doubt}. "
-            f"Name the column to predict{others} with --target."
+            f"With --target, choose it or another column{others}."
         )
 
 

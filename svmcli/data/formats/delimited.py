@@ -82,12 +82,12 @@ class TextBlock:
             return []
         # A look at the bytes spares cutting the text, in all but the rare block that has one.
         text = np.frombuffer(b"\n" + self._text.encode(), np.uint8)
-        ends = (text == self._layout.delimiter.encode()[-1]) | (text == ord("\n"))
-        opens = ends | (text == ord(" ")) | (text == ord('"'))
-        zeros = np.flatnonzero(opens[:-2] & (text[1:-1] == ord("0")) & (text[2:] - ord("0") < 10))
-        if not len(zeros):
+        delimiter, width = self._layout.delimiter.encode()[-1], self._layout.width
+        found = text[1:-1] == ord("0")  # after white space, a quote or a delimiter; before a digit
+        found &= (text[:-2] <= ord('"')) | (text[:-2] == delimiter)
+        if not len(zeros := np.flatnonzero(found & (text[2:] - ord("0") < 10))):
             return []
-        cells, width = np.flatnonzero(ends)[1:], self._layout.width
+        cells = np.flatnonzero((text == delimiter) | (text == ord("\n")))[1:]
         if self._records is None and len(cells) == self._count * width:
             suspects = set((cells.searchsorted(zeros, "right") % width).tolist())
             columns = [column for column in columns if column in suspects]

@@ -61,6 +61,13 @@ def _number_columns(plan: Plan, draft: Dataset) -> tuple[Plan, Dataset]:
     assert draft.sparse is not None
     first = min(1, int(draft.sparse.indices.min(initial=1)))
     width = int(draft.sparse.shape[1]) - first
+    if not first and width == len(draft) + 1 > 2:
+        serials = draft.sparse[:, [0]].toarray().ravel()
+        if np.array_equal(np.sort(serials), draft.rows):
+            raise SvmError(
+                f"Index 0 of {plan.name} numbers the rows, as in LIBSVM's precomputed kernels. "
+                "Remove the 0: entries, keep the rows in that order, and use --kernel precomputed."
+            )
     schema = replace(plan.schema, sparse_width=width, first_index=first)
     notes = () if first else ("indices count from 0",)
     sparse = shifted(draft.sparse, first, width)
