@@ -60,7 +60,7 @@ def _check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse
     rule, support, vectors = machine.rule, machine.support, machine.support.vectors
     functions, count, kept = rule.n_functions, len(support.rows), len(vectors)
     _floats("bias", machine.bias, functions)
-    _floats("costs", machine.costs.astype(float), functions)
+    _floats("costs", machine.costs, functions)
     joint = rule.scheme in ("weston-watkins", "crammer-singer")
     _floats("margins", machine.margin_norms, math.comb(functions, 2) if joint else functions)
 

@@ -37,9 +37,13 @@ class Fold:
             totals = np.bincount(training.labels, training.weights, len(everyone))
             training = training.take(np.flatnonzero(totals[training.labels]))
             training = training.with_classes([everyone[i] for i in np.flatnonzero(totals)])
-            _require_two_classes(training.schema.classes)
+            if len(classes := training.schema.classes) < 2:
+                raise SvmError(
+                    f"Holding out one fold leaves only the class {classes[0]!r} to train on. Folds "
+                    "need two classes that each have two rows or more (with --group, two groups)."
+                )
             if isinstance(weights := settings.class_weight, dict):
-                kept = (name for name in weights if _holds(training, name))
+                kept = (name for name in weights if find_class(name, classes) is not None)
                 settings = replace(settings, class_weight={name: weights[name] for name in kept})
         return Fold(training, data.take(np.flatnonzero(held_out)), settings)
 
@@ -123,15 +127,3 @@ def _score_fold(
     scores = model.score_rows(fold.held_out, control)
     scores = widen(scores, known_classes(model.schema.classes, data), rule)
     return scores, model.machine.certificate.stopped_early
-
-
-def _holds(data: Dataset, name: str) -> bool:
-    return find_class(name, data.schema.classes) is not None
-
-
-def _require_two_classes(classes: tuple[str, ...]) -> None:
-    if len(classes) < 2:
-        raise SvmError(
-            f"Holding out one fold leaves only the class {classes[0]!r} to train on. Folds need "
-            "two classes that each have two rows or more (with --group, two groups or more)."
-        )

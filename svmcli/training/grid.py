@@ -29,7 +29,6 @@ KERNEL_FIELDS = {
     "poly": ("degree", "coef0", "gamma"),
     "sigmoid": ("coef0", "gamma"),
 }
-KERNEL_ONLY = KERNEL_FIELDS["poly"]
 
 
 def list_candidates(
@@ -93,7 +92,7 @@ def _ranges(
     if "lam" not in given and not nu_replaces_cost:
         defaults["C"] = _costs(kernel, settings.task, usual_gamma, usual_cost)
     ranges = defaults | given | {"kernel": [kernel]}
-    unused = set(KERNEL_ONLY) - set(KERNEL_FIELDS.get(kernel, ()))
+    unused = set().union(*KERNEL_FIELDS.values()).difference(KERNEL_FIELDS.get(kernel, ()))
     return {
         name: sorted(set(ranges[name]), key=lambda value: (isinstance(value, str), value))
         for name in SEARCHABLE
