@@ -49,8 +49,10 @@ def fit_and_save(
     certificate = result.model.machine.certificate
     if certificate.stopped_early:
         gap = "" if certificate.gap is None else f" with a duality gap of {certificate.gap:.2g}"
-        timed = budget.time_limit < math.inf
-        remedy = "Allow more --time-limit" if timed else "Try --scale standard or a smaller -C"
+        unscaled = result.model.encoder.scale == "none"
+        remedy = f"Try {'--scale standard or ' if unscaled else ''}a -C nearer to 1"
+        if budget.time_limit < math.inf:
+            remedy = "Allow more --time-limit"
         say(f"Warning: the fit stopped short of the optimum{gap}. {remedy}.")
         raise typer.Exit(STOPPED_EARLY)
     return result

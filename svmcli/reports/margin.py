@@ -31,7 +31,8 @@ class ShownWeights:
     def of(model: Model) -> "ShownWeights":
         machine, rule = model.machine, model.machine.rule
         assert machine.weights is not None
-        noise = NOISE * (rule.epsilon if rule.scheme == "regress" else rule.delta)
+        unit = min(rule.delta, model.settings.C or 1)  # true weights shrink with a tiny C
+        noise = NOISE * (rule.epsilon if rule.scheme == "regress" else unit)
         reach = machine.support.vectors.squared_norms().max(initial=1) ** 0.5
         scaled = np.where(np.abs(machine.weights) * reach < noise, 0, machine.weights)
         weights, bias = model.encoder.in_file_units(scaled, machine.bias)

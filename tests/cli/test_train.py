@@ -188,6 +188,10 @@ def test_a_small_weight_on_a_large_column_is_not_noise(svm):
     assert "f(x) = 1e-12 x - 1" in screen
 
 
+def test_the_weights_of_a_tiny_cost_are_not_noise(svm):
+    assert "f(x) = 2e-11 x" in svm("train", svm.file("x,label\n-1,a\n1,b\n"), "-C", 1e-11).stdout
+
+
 def test_l1_counts_the_features_it_uses(svm):
     options = ["train", svm.sample("breast_cancer"), "--penalty", "l1"]
     used = np.count_nonzero(svm.json(*options)["weights"])
