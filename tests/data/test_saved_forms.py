@@ -127,6 +127,14 @@ def test_another_column_settles_the_decimal_mark(read):
     assert read("a;b;label\n1.234;0,5;x\n2.500;1,25;y\n").numbers[:, 0].tolist() == [1234, 2500]
 
 
+def test_a_decimal_mark_that_first_shows_late(read, small_blocks):
+    small_blocks(256)
+    whole = "a;b;label\n" + "1;2;x\n" * 500
+    assert read(whole + "1.234;0,5;y\n").numbers[-1].tolist() == [1234, 0.5]
+    assert read(whole + "1.234;0.5;y\n").numbers[-1].tolist() == [1.234, 0.5]
+    assert "line 502" in read.error(whole + "1.234;5;y\n")
+
+
 def test_a_url_is_only_a_file_name(read):
     assert "Cannot read" in read.error(type(read.folder)("file://" + str(read.file(CLEAN))))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from svmcli.data.cells import LARGEST, Style, Words, is_ambiguous, is_gap, is_numeral, split_sign
 from svmcli.data.columns.kinds import are_codes
-from svmcli.data.columns.plan import Plan
+from svmcli.data.columns.plan import Plan, decimal_of
 from svmcli.data.dataset import Dataset
 from svmcli.data.formats.libsvm import SparseBlock
 from svmcli.data.formats.table import Block, Table
@@ -33,6 +33,11 @@ def drafts(table: Table, names: Names, plan: Plan) -> Iterator[tuple[Dataset, Bl
     converter, done = _Converter(names, plan), 0
     for block in table.blocks():
         draft = converter.draft(block, done)
+        undecided = table.delimiter == ";" and not (plan.decimal or table.live)
+        if undecided and (draft.numbers % 1 > 0).any():  # the rows above held only whole numbers
+            plan = replace(plan, decimal=decimal_of(replace(table, head=block), converter.numeric))
+            converter = _Converter(names, plan)
+            draft = converter.draft(block, done)
         done += len(draft)
         yield draft, block
 
