@@ -24,7 +24,7 @@ from svmcli.reports import evaluation, metrics
 from svmcli.reports.evaluation import Figures
 from svmcli.reports.hyperplane import Hyperplane, typed_loss
 from svmcli.reports.loss import SOLVER_BAND, LossReport, Objective, require_weights
-from svmcli.settings import ReadOptions, Settings
+from svmcli.settings import KERNELS_THAT_USE, ReadOptions, Settings
 
 if TYPE_CHECKING:
     from svmcli.training.search import Tuning
@@ -32,11 +32,6 @@ if TYPE_CHECKING:
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
 REPORT_MEMORY = 200 * 10**6  # a report holds a whole table only within this
-KERNELS_THAT_USE = {
-    "gamma": ("rbf", "poly", "sigmoid"),
-    "degree": ("poly",),
-    "coef0": ("poly", "sigmoid"),
-}
 SCALES = {
     "none": "none, numbers are used as they are",
     "standard": "standard, each numeric column to mean 0 and deviation 1",

@@ -1,6 +1,7 @@
 """What can go wrong, and the channel for what is merely worth saying."""
 
 import logging
+import shlex
 from dataclasses import dataclass
 
 # `info` says what was decided for the user; `warning` says what they should look into.
@@ -43,4 +44,6 @@ class NotSeparableError(SvmError):
 
 
 def missing_extra(purpose: str, package: str) -> SvmError:
-    return SvmError(f"{purpose} needs {package}. Install it with: pip install '{package}'")
+    return SvmError(
+        f"{purpose} needs {package}. Install it with: pip install {shlex.quote(package)}"
+    )

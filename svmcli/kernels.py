@@ -1,6 +1,8 @@
 """Kernel functions, defined as in scikit-learn."""
 
 import importlib
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -85,9 +87,11 @@ class Kernel:
 def import_kernel(name: str) -> KernelFunction:
     """The function that `module:function` names. Only for a name that the user gave."""
     module, _, function = name.partition(":")
+    if (here := os.getcwd()) not in sys.path:
+        sys.path.append(here)  # last, so that a file here shadows no library
     try:
         return getattr(importlib.import_module(module), function)
     except Exception as error:
         raise SvmError(
-            f"Cannot import the kernel {name}: {error}. Its module must be on PYTHONPATH."
+            f"Cannot import the kernel {name}: {error}. Put its module here or on PYTHONPATH."
         ) from error

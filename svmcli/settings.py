@@ -14,6 +14,11 @@ Loss = Literal["hinge", "squared-hinge"]
 Penalty = Literal["l2", "l1"]
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+KERNELS_THAT_USE = {
+    "gamma": ("rbf", "poly", "sigmoid"),
+    "degree": ("poly",),
+    "coef0": ("poly", "sigmoid"),
+}
 
 
 @dataclass(frozen=True)

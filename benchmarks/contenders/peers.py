@@ -103,7 +103,7 @@ def run(
         figures["score"] = (
             1 - (errors**2).mean() / held_out[1].var() if "SVR" in name else (errors == 0).mean()
         )
-    elif name == "LinearSVC" and y.max() == 1:
+    elif name == "LinearSVC" and "C" in options:
         w, b = np.ravel(model.coef_).astype(float), np.ravel(model.intercept_)[0]
         figures["objective"] = (
             w @ w / 2 + options["C"] * np.maximum(0, 1 - (2 * y - 1) * (X @ w + b)).sum()

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.api import KERNELS_THAT_USE
 from svmcli.cli.tables import cell, fits, show_line, show_table
 from svmcli.data.names import counted
 from svmcli.model import Model
 from svmcli.reports.margin import ShownWeights, margin_names
-from svmcli.settings import Settings
+from svmcli.settings import KERNELS_THAT_USE, Settings
 
 Summary = dict[str, Any]  # what reports.margin.describe gives
 

@@ -18,12 +18,13 @@ def compiled(function: Callable[..., Any]) -> Any:
     try:
         return njit(function, cache=True, **options)
     except RuntimeError:  # no folder to keep a cache in
+        notices.warning("No folder can keep compiled code. Set NUMBA_CACHE_DIR to a writable one.")
         return njit(function, **options)
 
 
 class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("svmcli."):
+        if str(started.data["dispatcher"].py_func.__module__).startswith("svmcli."):
             notices.info("Compiling for this machine: a few seconds, on first use only.")
 
     def on_end(self, ended: Any) -> None:

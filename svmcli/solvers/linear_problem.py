@@ -100,7 +100,11 @@ class LinearProblem:
         """Primal, dual and the dual's infeasibility, from the loss at v, `Terms.gain` and Z' alpha."""
         weights, (implied_weights, excess) = self.penalised * v, self.split(implied + self.pull)
         primal = np.vdot(weights, weights) / 2 - np.vdot(self.pull, v) + loss
-        dual = gain - np.vdot(implied_weights, implied_weights) / 2 - abs(excess @ self.split(v)[1])
+        dual = (
+            gain
+            - np.vdot(implied_weights, implied_weights) / 2
+            - np.abs(excess * self.split(v)[1]).sum()
+        )
         return primal, dual, np.abs(excess).max(initial=0)
 
     def certify(self, v: Floats, alpha: Floats) -> Solution:

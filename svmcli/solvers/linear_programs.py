@@ -1,41 +1,46 @@
 """The two questions that are linear programmes, put to SciPy's HiGHS."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 from svmcli.control import Control
-from svmcli.errors import SvmError
 from svmcli.features import Floats, Sparse
 from svmcli.solvers.linear_problem import LinearProblem
 from svmcli.solvers.solution import Solution
 
+L1_BATCH = 300
+
 
 def solve_l1(problem: LinearProblem, control: Control) -> Solution:
-    """The penalty |W|_1, through its dual: the most gain with |Z' alpha| <= 1 for each weight."""
+    """The penalty |W|_1, through its dual: the most gain with |Z' alpha| <= 1 for each weight.
+
+    Most weights are 0, so each round lets in only those whose constraint the last one broke most.
+    """
     terms, penalised = problem.terms, problem.penalised.ravel()
-    result = linprog(
-        np.append(-terms.margin, 0 * penalised),
-        A_eq=sparse.hstack([_explicit(problem).T, sparse.eye_array(len(penalised))]),
-        b_eq=-problem.pull.ravel(),
-        bounds=np.vstack([np.outer(terms.cap, [0, 1]), np.outer(penalised, [-1, 1])]),
-        method="highs-ipm",
-        options={"time_limit": max(control.seconds_left, 0.0)},
-    )
-    if not result.success:
-        raise SvmError(f"The L1 fit has no model to save: {result.message}")
-    alpha = np.clip(result.x[: len(terms)], 0, terms.cap)
-    v = 0.0 - result.eqlin.marginals.reshape(problem.penalised.shape)
+    matrix, pull = _explicit(problem).T.tocsr(), problem.pull.ravel()
+    used, alpha, v = penalised == 0, terms.balanced(terms.cap / 2), 0 * penalised
+    excess = np.abs(matrix @ alpha) * penalised + 2
+    while (broken := np.flatnonzero((excess > 1 + 1e-7) & ~used)).size and not control.expired:
+        used[broken[np.argsort(-excess[broken])[: max(L1_BATCH, used.sum() // 2)]]] = True
+        result = linprog(
+            np.append(-terms.margin, 0 * penalised[used]),
+            A_eq=sparse.hstack([matrix[used], sparse.eye_array(used.sum())]),
+            b_eq=-pull[used],
+            bounds=np.vstack([np.outer(terms.cap, [0, 1]), np.outer(penalised[used], [-1, 1])]),
+            method="highs-ipm",
+            options={"time_limit": max(control.seconds_left, 0.0)},
+        )
+        if not result.success:
+            break
+        alpha, v[used] = np.clip(result.x[: len(terms)], 0, terms.cap), 0.0 - result.eqlin.marginals
+        excess = np.abs(matrix @ alpha) * penalised
+    v = v.reshape(problem.penalised.shape)
     weights, bias = problem.split(v)
-    primal = (
-        np.abs(weights).sum() - terms.pull @ bias + terms.loss(terms.margin - problem.forward(v))
-    )
+    primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(v))
     balanced = terms.balanced(alpha)
-    excess = np.abs(problem.split(problem.adjoint(balanced))[0]).max(initial=1.0)
-    solution = Solution(alpha, bias, weights, weights @ weights.T, primal, None)
-    return replace(solution, dual=terms.gain(balanced / excess))
+    dual = terms.gain(balanced / (np.abs(matrix @ balanced) * penalised).max(initial=1.0))
+    return Solution(alpha, bias, weights, weights @ weights.T, primal, dual, finished=False)
 
 
 def overlap(problem: LinearProblem) -> Floats | None:

@@ -12,7 +12,7 @@ from svmcli.data.encoder import Encoder
 from svmcli.data.labels import find_class
 from svmcli.errors import SvmError, notices
 from svmcli.features import Features, Floats, Ints
-from svmcli.settings import Settings
+from svmcli.settings import KERNELS_THAT_USE, Settings
 from svmcli.training.backends import default_scheme
 
 
@@ -50,7 +50,7 @@ def resolve(settings: Settings, examples: Examples) -> Settings:
     elif settings.task == "one-class":
         nu = nu or 0.5
     gamma = settings.gamma
-    if isinstance(gamma, str) and settings.kernel in ("poly", "rbf", "sigmoid"):
+    if isinstance(gamma, str) and settings.kernel in KERNELS_THAT_USE["gamma"]:
         gamma = scale_gamma(examples) if gamma == "scale" else 1 / examples.features.width
     settings = replace(settings, C=C, epsilon=epsilon, nu=nu, gamma=gamma)
     return resolve_cost(settings, float(weights.sum()))

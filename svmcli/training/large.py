@@ -60,13 +60,12 @@ def _text_size(source: Source) -> int:
 
 
 def fit_large(source: Source, options: ReadOptions, settings: Settings, control: Control) -> Model:
-    plan = table.plan(source, options)
+    table.plan(source, options)  # refuses what cannot be read in parts
     place = "on the cluster's workers" if control.cluster else "in a temporary file, not in memory"
     notices.info(f"Keeping the table {place}.")
     store: Store = ClusterStore(control.cluster) if control.cluster else DiskStore(control)
     with closing(store), control.blas_threads(1):
-        store.fill(partial(table.parse_part, plan), paths_of(source))
-        encoder, load = table.fit_encoder(plan, store.each, settings.scale, settings.expand)
+        encoder, load = table.read(source, options, store, settings.scale, settings.expand)
         named = encoder.schema.classes
         (totals,) = store.total(partial(_class_totals, load))
         classes = classes_to_fit(settings, named, totals)

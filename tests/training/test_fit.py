@@ -190,3 +190,7 @@ def test_bad_custom_kernels_are_named(caplog):
             data, settings, Control(), kernel_function=lambda A, B: np.sin(A @ B.T)
         )
     assert machine.certificate.gap is None and "positive semi-definite" in caplog.text
+
+
+def test_a_tiny_cost_converges(svm):
+    assert svm.json("train", svm.sample("penguins"), "-C", 1e-12)["converged"]

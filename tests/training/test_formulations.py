@@ -122,6 +122,7 @@ def test_sizes_that_choose_the_large_paths_by_themselves(form):
 @pytest.mark.parametrize("form", ["binary", "no bias", "weston-watkins", "ovo", "regression"])
 def test_l1_penalty(form):
     assert_optimal(*problem(form, 80, 6, penalty="l1"), 1e-6)
+    assert_optimal(*problem(form, 15, 500, penalty="l1"), 1e-6)
 
 
 @pytest.mark.parametrize("rows", [100, 2200])
