@@ -144,21 +144,30 @@ def multiclass() -> Table:
 
 def formulations() -> Table:
     rbf, hinge = {"kernel": "rbf"}, {"loss": "hinge"}
+    balanced, poly = {"class_weight": "balanced"}, {"kernel": "poly", "coef0": 1}
+    joint, nu = {"multiclass": "weston-watkins", "C": 10}, {"task": "regress", "nu": 0.5, "C": 1}
+    outliers = {"task": "one-class", "nu": 0.1}
     cases: list[tuple[str, str, dict[str, Any], str, dict[str, Any]]] = [
-        ("Weston-Watkins, RBF", "letter", rbf | {"multiclass": "weston-watkins", "C": 10}, "SVC", {"C": 10}),
+        ("Weston-Watkins, RBF", "letter", rbf | joint, "SVC", {"C": 10}),
         ("One-vs-rest, linear", "letter", {"multiclass": "ovr"}, "LinearSVC", hinge),
-        ("Class weights, RBF", "adult:10000", rbf | {"class_weight": "balanced"}, "SVC", {"class_weight": "balanced"}),
-        ("Polynomial", "adult:10000", {"kernel": "poly", "coef0": 1}, "SVC", {"kernel": "poly", "coef0": 1}),
+        ("Class weights, RBF", "adult:10000", rbf | balanced, "SVC", balanced),
+        ("Polynomial", "adult:10000", poly, "SVC", poly),
         ("Sigmoid", "adult:10000", {"kernel": "sigmoid"}, "SVC", {"kernel": "sigmoid"}),
         ("Hard margin, RBF", "satellite", rbf | {"C": np.inf}, "SVC", {"C": 1e10}),
         ("Nu classification, RBF", "adult:10000", rbf | {"nu": 0.4}, "NuSVC", {"nu": 0.4}),
         ("Epsilon regression, RBF", "diamonds:10000", rbf | REGRESS | {"C": 1}, "SVR", {}),
-        ("Epsilon regression, linear", "diamonds", REGRESS | {"C": 1}, "LinearSVR", {"epsilon": 0.1}),
-        ("Nu regression, RBF", "diamonds:10000", rbf | {"task": "regress", "nu": 0.5, "C": 1}, "NuSVR", {}),
-        ("One-class, RBF", "shuttle:20000", rbf | {"task": "one-class", "nu": 0.1}, "OneClassSVM", {"nu": 0.1}),
+        (
+            "Epsilon regression, linear",
+            "diamonds",
+            REGRESS | {"C": 1},
+            "LinearSVR",
+            {"epsilon": 0.1},
+        ),
+        ("Nu regression, RBF", "diamonds:10000", rbf | nu, "NuSVR", {}),
+        ("One-class, RBF", "shuttle:20000", rbf | outliers, "OneClassSVM", {"nu": 0.1}),
         ("Squared hinge", "flights", {"loss": "squared-hinge"}, "LinearSVC", {}),
         ("L1 penalty", "adult", {"penalty": "l1"}, "LinearSVC", {"penalty": "l1"}),
-    ]  # fmt: skip
+    ]
     yield ["Formulation", "Set", "Counterpart", "Ours", "Gap", "Theirs", "Ratio"]
     for title, name, options, counterpart, theirs in cases:
         duel = _duel({"train": sets.path(name), "test": None}, options, counterpart, theirs, 3)
@@ -185,10 +194,18 @@ def sweep() -> Table:
     """Seconds to fit from Python, and in brackets of the whole command, on data never tuned to."""
     sizes = (1000, 10_000, 100_000)
     cases: list[tuple[str, dict[str, Any]]] = [
-        *(("plain", {"kernel": k, "C": C}) for k in ("linear", "rbf") for C in (0.01, 1, 100, 10_000)),
+        *(
+            ("plain", {"kernel": k, "C": C})
+            for k in ("linear", "rbf")
+            for C in (0.01, 1, 100, 10_000)
+        ),
         ("plain", {"kernel": "poly", "coef0": 1}),
-        *((kind, {"kernel": k}) for kind in ("classes", "duplicates", "noise") for k in ("linear", "rbf")),
-    ]  # fmt: skip
+        *(
+            (kind, {"kernel": k})
+            for kind in ("classes", "duplicates", "noise")
+            for k in ("linear", "rbf")
+        ),
+    ]
     yield ["Data", "Options", *(f"{rows:,} rows" for rows in sizes)]
     for kind, options in cases:
         flags = [f"{'-C' if key == 'C' else f'--{key}'} {value}" for key, value in options.items()]

@@ -77,8 +77,8 @@ def train(
             if not large.can_stream(source, settings):
                 raise
     started = time.perf_counter()
-    model = _announced(large.fit_large(source, options, settings, control))
-    return Fit(model, {"read": 0.0, "fit": time.perf_counter() - started})
+    model, read = large.fit_large(source, options, settings, control)
+    return Fit(_announced(model), {"read": read, "fit": time.perf_counter() - started - read})
 
 
 def tune(

@@ -73,7 +73,7 @@ class Rule:
 
     def decided(self, scores: Floats, error: float) -> Floats:
         """Whether each row's prediction stands if every score may be off by `error`."""
-        clear_signs = ((scores > error) | (scores < -error)).all(axis=1)
+        clear_signs = np.asarray(((scores > error) | (scores < -error)).all(axis=1))
         if self.n_functions == 1:
             return clear_signs
         totals, voting = self.class_scores(scores), self.scheme == "ovo"

@@ -8,9 +8,9 @@ from numba.core import event
 
 from svmcli.errors import notices
 
-inlined: Callable[[Callable[..., Any]], Any] = njit(
-    error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False
-)
+# Helpers of a compiled loop allocate nothing, so they need not count references to its arrays.
+_INLINED: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+inlined: Callable[[Callable[..., Any]], Any] = njit(**_INLINED)
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -48,7 +48,7 @@ def solve(
     slope = terms.sign * block.g
     held = replace(problem.terms, margin=slope + curvature_along(alpha))
     quiet = replace(control, on_progress=None)
-    found = held.balanced(interior_point.solve(LinearProblem(rows, held), quiet)[1])
+    found = held.balanced(interior_point.solve(LinearProblem(rows, held), 0.0, quiet)[1])
     change = found - alpha
     feasible = np.abs(held.flow(change)).max(initial=0) <= 1e-12 * alpha.sum()
     improves = change @ (slope - curvature_along(change) / 2) > 0

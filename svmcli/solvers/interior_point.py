@@ -6,11 +6,11 @@ and xi its slack. The optimum has
 
     penalised * v = Z' a + pull + folded,    Z v + softness a + xi - s = margin,    a s = u xi = 0.
 
-Stops when a s + u xi is rounding beside the objective, or no longer falls. Then each alpha goes
-to its bound or is declared free, and the free ones are solved for exactly.
+Stops when the gap is rounding (with many weights, well under `tol`), or no longer falls. Then
+each alpha goes to its bound or is declared free, and the free ones are solved for exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from svmcli.solvers.solution import EXACT, relative_gap
 
 MOST_ITERATIONS = 200
 CORRECTORS = 2
+ROUNDING = 1e-11
+DEAR_STEPS = 1500  # weights, from which the last few steps are worth saving
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,7 @@ class Point:
 
 def solve(
     problem: LinearProblem,
+    tol: float,
     control: Control,
     folded: Floats | float = 0.0,
     fixed_gain: float = 0.0,
@@ -61,6 +64,7 @@ def solve(
         primal, dual, _ = problem.bounds(v, loss, gain, implied)
         return primal, dual
 
+    goal = max(ROUNDING, tol / 20) if problem.penalised.size > DEAR_STEPS else ROUNDING
     point = previous = _first_point(problem, start)
     best, best_gap, stalls = (point, previous), np.inf, 0
     with np.errstate(all="ignore"):
@@ -72,7 +76,7 @@ def solve(
             control.report(min(gap, 1.0))
             slackness = point.slackness / max(abs(primal), 1e-300)
             stalls += slackness < 1e-3 * min(gap, 1e-6)
-            if max(gap, slackness) < 1e-11 or stalls > 2 or control.expired:
+            if max(gap, slackness) < goal or stalls > 2 or control.expired:
                 break
             following = _step(problem, point, pull)
             if not np.isfinite(following.slackness):
@@ -81,7 +85,8 @@ def solve(
         plain = best[0].v, np.minimum(best[0].a, terms.cap)
         if control.expired:
             return plain
-        rounded = _rounded(problem, *best)
+        held = replace(terms, pull=problem.split(pull)[1])
+        rounded = held.balanced(_rounded(problem, *best))
         candidates = [_polished(problem, plain[0], rounded, pull), (plain[0], rounded), plain]
         allowed = max(10 * best_gap, EXACT)
         return next((pair for pair in candidates if relative_gap(*bounds(*pair)) <= allowed), plain)

@@ -95,7 +95,7 @@ class KernelSolver:
         scores: Floats,
         allowed: float,
     ) -> tuple[Floats, Floats, Floats, bool]:
-        """Feasible alphas, their biases and scores, and whether they violate no more than allowed."""
+        """Feasible alphas, their biases and scores, and whether the violation was reached."""
         level = max(allowed, 0.1 * terms.scale) if ascent.constant and not alpha.any() else allowed
         while True:
             shift = bias + ascent.constant * terms.flow(alpha)

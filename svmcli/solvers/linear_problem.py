@@ -14,6 +14,7 @@ import numpy as np
 
 from svmcli.control import bands
 from svmcli.features import Features, Floats, Ints
+from svmcli.solvers.cholesky import factorise
 from svmcli.solvers.solution import EXACT, Solution, certify
 from svmcli.solvers.terms import Terms
 
@@ -78,8 +79,8 @@ class LinearProblem:
         order, pairs = self._by_pair
         weights, border = weights[order], np.ones((len(terms), len(terms.pull) // k))
         total = np.zeros((k, size, k, size))
-        for i, j, part, rows in pairs:
-            gram = self.features.take(rows).gram(weights[part], border[part])
+        for i, j, part, index in pairs:
+            gram = self.features.take(index).gram(weights[part], border[part])
             total[i, :, j] = total[j, :, i] = -gram
             total[i, :, i] += gram
             total[j, :, j] += gram
@@ -90,14 +91,15 @@ class LinearProblem:
         k, size = self.penalised.shape
         diagonal = np.einsum("ii->i", curvature)
         diagonal += self.penalised.ravel()
+        diagonal[diagonal <= 0] = 1  # a bias that no term touches
         if k > 1 and len(self.terms.pull):  # the biases are free up to a constant: pin their sum
             biases = curvature[size - 1 :: size, size - 1 :: size]
             biases += biases.diagonal().min()
-        solve = _factorise(curvature)
+        solve = factorise(curvature)
         return lambda right: solve(right.ravel()).reshape(right.shape)
 
     def bounds(self, v: Floats, loss: float, gain: float, implied: Floats) -> tuple[float, ...]:
-        """Primal, dual and the dual's infeasibility, from the loss at v, `Terms.gain` and Z' alpha."""
+        """Primal, dual and the dual's infeasibility, given the loss at v and Z' alpha."""
         weights, (implied_weights, excess) = self.penalised * v, self.split(implied + self.pull)
         primal = np.vdot(weights, weights) / 2 - np.vdot(self.pull, v) + loss
         dual = (
@@ -134,32 +136,3 @@ class LinearProblem:
         rows, edges = self.terms.row[order], np.append(0, np.bincount(keys).cumsum()).tolist()
         parts = enumerate(slice(*edge) for edge in pairwise(edges))
         return order, [(*divmod(key, k), p, rows[p]) for key, p in parts if p.stop > p.start]
-
-
-def _factorise(matrix: Floats) -> Callable[[Floats], Floats]:
-    """Cholesky, with the least ridge that rounding demands. NumPy's, since SciPy loads slowly."""
-    diagonal = np.einsum("ii->i", matrix)
-    diagonal[diagonal <= 0] = 1
-    for ridge in 10.0 ** np.arange(-15, 1):
-        diagonal *= 1 + ridge
-        try:
-            lower = np.linalg.cholesky(matrix.T)  # the transpose is in LAPACK's order
-            break
-        except np.linalg.LinAlgError:
-            continue
-    else:
-        return np.zeros_like  # not finite: no step, which the caller sees as a stall
-    size = 32 if len(lower) < 1000 else 128
-    parts = [slice(start, start + size) for start in range(0, len(lower), size)]
-    inverses = [np.linalg.inv(lower[part, part]) for part in parts]
-
-    def solve(right: Floats) -> Floats:
-        x = right.copy()
-        for part, inverse in zip(parts, inverses, strict=True):
-            x[part] = inverse @ (x[part] - lower[part, : part.start] @ x[: part.start])
-        for part, inverse in zip(parts[::-1], inverses[::-1], strict=True):
-            x[part] = x[part] @ inverse
-            x[: part.start] -= x[part] @ lower[part, : part.start]
-        return x
-
-    return solve

@@ -33,11 +33,12 @@ def solve_l1(problem: LinearProblem, control: Control) -> Solution:
         )
         if not result.success:
             break
-        alpha, v[used] = np.clip(result.x[: len(terms)], 0, terms.cap), 0.0 - result.eqlin.marginals
+        alpha = np.clip(result.x[: len(terms)], 0, terms.cap)
+        v[used] = 0.0 - result.eqlin.marginals
         excess = np.abs(matrix @ alpha) * penalised
-    v = v.reshape(problem.penalised.shape)
-    weights, bias = problem.split(v)
-    primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(v))
+    found = v.reshape(problem.penalised.shape)
+    weights, bias = problem.split(found)
+    primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(found))
     balanced = terms.balanced(alpha)
     dual = terms.gain(balanced / (np.abs(matrix @ balanced) * penalised).max(initial=1.0))
     return Solution(alpha, bias, weights, weights @ weights.T, primal, dual, finished=False)

@@ -108,7 +108,7 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
             answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS)
             solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
         if solution is None or (solution.gap > tol and not control.expired):
-            whole = problem.certify(*interior_point.solve(problem, control))
+            whole = problem.certify(*interior_point.solve(problem, tol, control))
             solution = whole if solution is None or whole.primal < solution.primal else solution
     return replace(solution, finished=solution.gap <= tol)
 

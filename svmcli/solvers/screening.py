@@ -121,7 +121,7 @@ def _solve_near(
         keys, indices, parts, guesses = ([block[i] for block in found] for i in range(4))
         folded, fixed_gain = added(block[4:] for block in found)
         near, start = LinearProblem.stack(parts), (at, np.concatenate(guesses), width)
-        v, alpha = interior_point.solve(near, control, folded, fixed_gain, start)
+        v, alpha = interior_point.solve(near, tol, control, folded, fixed_gain, start)
         (loss,) = blocks.total(partial(guide.true_loss, v))
         gain, implied = fixed_gain + near.terms.gain(alpha), folded + near.adjoint(alpha)
         primal, dual, imbalance = near.bounds(v, loss, gain, implied)

@@ -14,6 +14,7 @@ The dual keeps each alpha within its box, and the flow of alpha into each bias e
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Terms:
         return len(self.pull) > 0 and not self.pull.sum()
 
     def take(self, index: Ints | slice) -> Terms:
-        columns = {name: getattr(self, name) for name in PER_TERM}
+        columns: dict[str, Any] = {name: getattr(self, name) for name in PER_TERM}
         return replace(self, **{k: v[index] for k, v in columns.items() if v is not None})
 
     def compacted(self) -> tuple[Terms, Ints]:
@@ -63,7 +64,9 @@ class Terms:
         starts = np.cumsum([0, *heights[:-1]])
         parts = [replace(p, row=p.row + start) for p, start in zip(parts, starts, strict=True)]
         names = [name for name in PER_TERM if getattr(parts[0], name) is not None]
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        }
         return replace(parts[0], **columns)
 
     def values(self, scores: Floats, bias: Floats | None = None) -> Floats:
@@ -128,7 +131,7 @@ class Terms:
         return alpha
 
     def balanced(self, alpha: Floats) -> Floats:
-        """The nearest alphas that are feasible, moving those strictly inside their box if possible."""
+        """The nearest feasible alphas, moving only those inside their box if that will do."""
         for attempt in range(50 if len(self.pull) else 0):
             excess = self.flow(alpha) + self.pull
             if np.abs(excess).max() <= 1e-13 * alpha.sum():

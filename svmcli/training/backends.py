@@ -99,7 +99,8 @@ def check(settings: Settings) -> None:
     for ability in asked:
         if settings.backend not in ability.backends:
             raise UsageError(
-                f"The {settings.backend} backend cannot do {ability.option}. Use --backend {able[0]}."
+                f"The {settings.backend} backend cannot do {ability.option}. "
+                f"Use --backend {able[0]}."
             )
     scheme = settings.multiclass or default_scheme(settings)
     if settings.delta != 1 and scheme in ("ovo", "ovr"):

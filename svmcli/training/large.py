@@ -1,5 +1,6 @@
 """Linear classifiers on tables larger than memory: screening over chunks on disk or a cluster."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -59,13 +60,18 @@ def _text_size(source: Source) -> int:
     return sum(path.stat().st_size * PACKING.get(path.suffix.lower(), 1) for path in files)
 
 
-def fit_large(source: Source, options: ReadOptions, settings: Settings, control: Control) -> Model:
+def fit_large(
+    source: Source, options: ReadOptions, settings: Settings, control: Control
+) -> tuple[Model, float]:
+    """The model, and the seconds spent on reading."""
+    started = time.perf_counter()
     table.plan(source, options)  # refuses what cannot be read in parts
     place = "on the cluster's workers" if control.cluster else "in a temporary file, not in memory"
     notices.info(f"Keeping the table {place}.")
     store: Store = ClusterStore(control.cluster) if control.cluster else DiskStore(control)
     with closing(store), control.blas_threads(1):
         encoder, load = table.read(source, options, store, settings.scale, settings.expand)
+        reading = time.perf_counter() - started
         named = encoder.schema.classes
         (totals,) = store.total(partial(_class_totals, load))
         classes = classes_to_fit(settings, named, totals)
@@ -81,7 +87,7 @@ def fit_large(source: Source, options: ReadOptions, settings: Settings, control:
         answers = [_solve(store, form, control) for form in forms]
         support = _support(store, list(zip(forms, answers, strict=True)), origin)
     pieces = [_piece(answer, settings, support.vectors.width, origin) for answer in answers]
-    return Model(encoder, parts.assemble(pieces, settings, rule, weights, support, None))
+    return Model(encoder, parts.assemble(pieces, settings, rule, weights, support, None)), reading
 
 
 def _class_totals(load: table.Loader, chunk: table.Chunk) -> tuple[Floats]:
@@ -193,8 +199,8 @@ def _support(store: Store, solved: Solved, origin: Floats) -> Support:
 
     keys, counts = np.array(swept(_counted)).T
     before = dict(zip(keys.tolist(), (counts.cumsum() - counts).tolist(), strict=True))
-    rows, labels, alpha, vectors = zip(*swept(partial(_listed, before)), strict=True)
-    rows, labels, alpha = (np.concatenate(column) for column in (rows, labels, alpha))
+    *columns, vectors = zip(*swept(partial(_listed, before)), strict=True)
+    rows, labels, alpha = map(np.concatenate, columns)
     return Support(
         int(counts.sum()), rows, labels, alpha, Features.stack(list(vectors)).shifted(-origin)
     )

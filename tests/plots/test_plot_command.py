@@ -123,4 +123,4 @@ def test_only_images_need_matplotlib(svm):
         for more in ([], ["-o", "picture.png"])
     )
     assert "Boundary and margin" in drawn.stdout
-    assert refused.returncode == 1 and "pip install 'matplotlib'" in refused.stderr
+    assert refused.returncode == 1 and "pip install matplotlib" in refused.stderr
