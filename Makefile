@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmarks
 
 demo: .venv/.installed
 	$(BIN)/svm train sample_data/penguins.train.csv
@@ -15,6 +15,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[benchmarks]"
+	$(BIN)/python -m benchmarks $(TABLES)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

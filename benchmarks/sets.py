@@ -172,7 +172,6 @@ BUILDERS = {
     "letter": lambda at: _halves(_r_table("mlbench", "LetterRecognition", at), "lettr", 16_000),
     "shuttle": lambda at: _halves(_r_table("mlbench", "Shuttle", at), "Class", 43_500),
     "satellite": lambda at: _halves(_r_table("mlbench", "Satellite", at), "classes", 4_435),
-    "spam": lambda at: _halves(_r_table("kernlab", "spam", at), "type"),
     "adult": _adult,
     "fashion_mnist": _fashion_mnist,
     "flights": _flights,

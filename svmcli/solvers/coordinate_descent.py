@@ -14,7 +14,7 @@ from svmcli.control import Control
 from svmcli.solvers.linear_problem import LinearProblem
 from svmcli.solvers.solution import Solution
 
-MULTIPLIER_STEP = 0.03  # of a row's mean squared norm
+MULTIPLIER_STEP = 0.05  # of a row's mean squared norm
 PATIENCE = 50  # checks in a row without a smaller gap make a stall
 CHECK_EVERY = 30  # sweeps' worth of all terms, at the latest
 
@@ -23,7 +23,9 @@ def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
     terms, rows = problem.terms, problem.features.to_sparse()
     matrix = rows.indptr.astype(np.intp), rows.indices.astype(np.uint32), rows.data
     norms, joint = problem.features.squared_norms(), terms.rival is not None
-    constant = MULTIPLIER_STEP * (float(norms.mean()) or 1.0) * bool(len(terms.pull))
+    # Under a small cap every step is small, and the bias needs a larger constant to get anywhere.
+    stiffness = max(norms.mean(), 0.03 * terms.scale / terms.cap.mean())
+    constant = float(MULTIPLIER_STEP * stiffness) if len(terms.pull) else 0.0
     curvature = np.maximum((norms[terms.row] + constant) * (1 + joint) + terms.softness, 1e-300)
     rival = np.full(len(terms), -1) if terms.rival is None else terms.rival
     places = np.column_stack([terms.row, terms.own * joint, rival, terms.own])
@@ -43,7 +45,10 @@ def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
             staying, worst = sweep(
                 matrix, places, numbers, alpha, weights, bias, constant, active, worst
             )
-            active, worst = active[:staying], max(worst, np.abs(drift).max(initial=0))
+            active, unbalanced = active[:staying], np.abs(drift).max(initial=0)
+            if unbalanced > worst:  # the active terms cannot follow the bias: wake the others
+                active = np.arange(len(terms))
+            worst = max(worst, unbalanced)
         solution = problem.certify(problem.join(weights, bias[biases]), alpha.copy())
         best, waited = (solution, 0) if solution.gap < best.gap else (best, waited + 1)
         control.report(min(best.gap, 1.0))

@@ -15,6 +15,7 @@ from svmcli.settings import Settings
 
 DEFAULT_STEPS = 4000
 DEFAULT_EPOCHS = 20  # at least
+RATE = 30.0  # the default learning rate, times the rows' mean squared norm
 
 
 def solve(
@@ -51,6 +52,3 @@ def solve(
         if control.expired:
             break
     return best[1], best[2] - best[1][:, : len(origin)] @ origin, history, len(history) == epochs
-
-
-RATE = 30.0

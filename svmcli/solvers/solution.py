@@ -29,8 +29,12 @@ class Solution:
 
 
 def relative_gap(primal: float, dual: float) -> float:
-    gap = max(primal - dual, 0.0) / max(abs(primal), 1e-300)
-    return gap if np.isfinite(primal - dual) else np.inf
+    difference = float(primal) - float(dual)
+    return (
+        max(difference, 0.0) / max(abs(float(primal)), 1e-300)
+        if np.isfinite(difference)
+        else np.inf
+    )
 
 
 def certify(

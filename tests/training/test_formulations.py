@@ -96,6 +96,14 @@ def test_coordinate_descent(form, monkeypatch):
     assert_optimal(X, y, weights, settings, 1e-4, features=sparse.csr_array(X))
 
 
+@pytest.mark.parametrize("C", [1e-5, 0.01])
+def test_coordinate_descent_balances_the_bias_when_nearly_every_alpha_is_capped(C):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((4000, 5000), density=0.004, format="csr", rng=random) / 3
+    y = (X @ random.normal(size=5000) > 0.02).astype(int)
+    assert fit_machine(examples(X, y), Settings(C=C), Control()).certificate.converged
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_more_columns_than_rows(form):
     assert_optimal(*problem(form, 24, 200), 1e-8)
