@@ -3,6 +3,9 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
+import svmcli
 from benchmarks import sets
 from benchmarks.fits import Table
 from benchmarks.race import ROOT, Run, contender, memory, ratio, svm
@@ -73,14 +76,14 @@ def tuning() -> Table:
     values = [
         x for flag, powers in grid.items() for x in (flag, ",".join(str(2.0**k) for k in powers))
     ]
-    for name, patience in (("shuttle:3000", 100), ("satellite:3000", 100), ("letter", 5.5)):
+    for name, patience in (("shuttle:3000", 100), ("letter", 6)):
         train, test = sets.path(name), sets.path(name, "test")
         with TemporaryDirectory() as folder:
             model = Path(folder, "model")
             ours = svm(
                 "tune", train, "--kernel", "rbf", "--scale", "standard", *values, "-o", model
             )
-            accuracy = svm("evaluate", model, test, *JSON).figures["accuracy"]
+            accuracy = (svmcli.load(model).predict(test) == pd.read_csv(test).iloc[:, -1]).mean()
         peer = contender(
             "scripts", script="grid", data=train, test=test, cap=patience * ours.seconds
         )

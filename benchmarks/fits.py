@@ -122,9 +122,9 @@ def _duel(
     theirs: dict[str, Any],
     patience: float,
 ) -> tuple[Run, Run]:
-    """Ours, and scikit-learn for `patience` times as long, or for five seconds."""
+    """Ours, and scikit-learn for `patience` times as long: from five seconds to ten minutes."""
     ours = contender("ours", options=options, **case)
-    cap = max(5, patience * ours.fit)
+    cap = np.clip(patience * ours.fit, 5, 600)
     return ours, contender("peers", peer="scikit-learn", name=name, options=theirs, cap=cap, **case)
 
 

@@ -51,12 +51,12 @@ class Control:
     memory: int | None = None  # bytes
     cluster: Executor | None = None  # where independent jobs run, if not on our own threads
     on_progress: Callable[[Progress], None] | None = None
-    cancelled: Event | None = None
+    cancelled: tuple[Event, ...] = ()  # any of them ends the fit
     nested: bool = False
 
     @property
     def expired(self) -> bool:
-        return time.time() > self.deadline or bool(self.cancelled and self.cancelled.is_set())
+        return time.time() > self.deadline or any(event.is_set() for event in self.cancelled)
 
     @property
     def seconds_left(self) -> float:
@@ -103,13 +103,13 @@ class Control:
         if self.cluster:
             return self._collect(self.cluster, job, items, Control(self.deadline, 1, nested=True))
         width = max(1, min(self.threads, len(items)))
-        cancelled = self.cancelled or Event()
+        abandoned = Event()  # of its own: whoever catches a job's error may carry on
         part = replace(
             self,
             threads=self.threads // width,
             memory=self.memory and self.memory // width,
             on_progress=None,
-            cancelled=cancelled,
+            cancelled=(*self.cancelled, abandoned),
             nested=self.nested or width > 1,
         )
         if width == 1:
@@ -118,7 +118,7 @@ class Control:
             try:
                 return self._collect(pool, job, items, part)
             except BaseException:
-                cancelled.set()
+                abandoned.set()
                 pool.shutdown(cancel_futures=True)
                 raise
 

@@ -72,7 +72,7 @@ class Budget:
                 outcome.set_exception(error)
 
         with self.control() as control:
-            control = replace(control, on_progress=latest.append, cancelled=cancelled)
+            control = replace(control, on_progress=latest.append, cancelled=(cancelled,))
             Thread(target=attempt, args=(control,), daemon=True).start()
             try:
                 _watch(outcome, latest, doing)

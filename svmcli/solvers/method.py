@@ -22,6 +22,7 @@ SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 FEW_WEIGHTS = 1500  # for which Newton systems are cheap, whatever the rows are like
 MOST_WEIGHTS = 12_000  # for which they are still worth it, on dense rows
+TERM_COST = 25_000  # of one term's other arithmetic in one step, in BLAS operations
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
 
 
@@ -102,7 +103,7 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
     wide = problem.penalised.size > 600 or problem.features.dense.shape[1] > 150
     solution, count = None, len(problem.terms)
     with control.blas_threads(control.threads if wide and count > 1500 else 1):
-        if count > 2 * screening.few_terms(problem):
+        if _worth_screening(problem):
             parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
             blocks = BlocksInMemory(parts, control)
             answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS)
@@ -111,6 +112,13 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
             whole = problem.certify(*interior_point.solve(problem, tol, control))
             solution = whole if solution is None or whole.primal < solution.primal else solution
     return replace(solution, finished=solution.gap <= tol)
+
+
+def _worth_screening(problem: LinearProblem) -> bool:
+    """Screening takes more steps, which saves nothing if a step is mostly its factorisation."""
+    count, (functions, row) = len(problem.terms), problem.penalised.shape
+    passes_dominate = count * (row**2 + TERM_COST) > (functions * row) ** 3
+    return count > 2 * screening.few_terms(problem) and passes_dominate
 
 
 def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solution:
