@@ -82,11 +82,13 @@ class Solver:
         problem = LinearProblem(rows, terms)
         weights, spanned = (terms.functions * count for count in (rows.width, len(rows)))
         dense = rows.cells > 0.2 * len(rows) * rows.width
-        affordable = MOST_WEIGHTS if dense else FEW_WEIGHTS
-        affordable = min(affordable, math.isqrt(self.control.bytes_allowed // 40))
         if 2 * spanned < weights and spanned <= FEW_WEIGHTS:
             solution = _in_row_space(problem, tol, self.control)
-        elif weights <= FEW_WEIGHTS or weights <= min(affordable, spanned):
+        elif weights <= FEW_WEIGHTS or (
+            dense
+            and weights <= min(MOST_WEIGHTS, spanned)
+            and self.control.has_memory(40 * weights**2)
+        ):
             solution = _newton(problem, tol, self.control)
         else:
             from svmcli.solvers import coordinate_descent

@@ -27,8 +27,6 @@ from svmcli.training.hard_margin import Overlap
 from svmcli.training.kernel_checks import PrecisionError, checked
 from svmcli.training.parts import Part, Piece
 
-__all__ = ["fit_machine", "fit_model", "fit_path", "prepare"]
-
 
 def fit_model(
     data: Dataset,

@@ -128,12 +128,14 @@ class _Form:
         return LinearProblem(part.loaded().source, terms), part.index
 
     def each(self, work: Pass, chunk: list[Examples]) -> list[Any]:
-        problems = ((int(block.rows[0]), self.problem(block)[0]) for block in chunk)
-        return [work(key, problem) for key, problem in problems if len(problem.terms)]
+        return list(self._results(work, chunk))
 
     def total(self, work: Pass, chunk: list[Examples]) -> Any:
+        return added(self._results(work, chunk))
+
+    def _results(self, work: Pass, chunk: list[Examples]) -> Iterable[Any]:
         problems = ((int(block.rows[0]), self.problem(block)[0]) for block in chunk)
-        return added(work(key, problem) for key, problem in problems if len(problem.terms))
+        return (work(key, problem) for key, problem in problems if len(problem.terms))
 
 
 @dataclass(frozen=True, eq=False)

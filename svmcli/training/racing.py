@@ -13,8 +13,8 @@ from svmcli.kernels import import_kernel
 from svmcli.losses import Rule
 from svmcli.machine import Machine
 from svmcli.settings import Settings
-from svmcli.training.examples import Examples
-from svmcli.training.fit import fit_machine, fit_path, prepare
+from svmcli.training.examples import Examples, prepare
+from svmcli.training.fit import fit_machine, fit_path
 from svmcli.training.folds import Fold, known_classes, widen
 from svmcli.training.grid import Choice
 

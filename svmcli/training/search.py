@@ -13,8 +13,8 @@ from svmcli.errors import SvmError, notices
 from svmcli.model import Model
 from svmcli.settings import Settings
 from svmcli.training.calibration import calibrate
-from svmcli.training.examples import resolve
-from svmcli.training.fit import fit_model, prepare
+from svmcli.training.examples import prepare, resolve
+from svmcli.training.fit import fit_model
 from svmcli.training.folds import Fold, as_trained, quietly
 from svmcli.training.grid import Choice, Values, list_candidates
 from svmcli.training.racing import Heat, Marks, Metric, Outcome, best_of, has_path
