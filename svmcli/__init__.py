@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from svmcli.api import Fit, evaluate, loss, train, tune
-    from svmcli.control import Control
     from svmcli.errors import NotSeparableError, SvmError, UsageError
     from svmcli.estimators import SVC, SVR, OneClassSVM
-    from svmcli.model import Model
-    from svmcli.storage.model_file import load, save
+    from svmcli.model.file.container import load, save
+    from svmcli.model.model import Model
+    from svmcli.runtime import Control
 
 __all__ = [
     "SVC",
@@ -31,11 +31,11 @@ __all__ = [
 
 _HOMES = {
     "api": ("Fit", "evaluate", "loss", "train", "tune"),
-    "control": ("Control",),
+    "runtime": ("Control",),
     "errors": ("NotSeparableError", "SvmError", "UsageError"),
     "estimators": ("SVC", "SVR", "OneClassSVM"),
-    "model": ("Model",),
-    "storage.model_file": ("load", "save"),
+    "model.model": ("Model",),
+    "model.file.container": ("load", "save"),
 }
 
 

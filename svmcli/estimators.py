@@ -16,16 +16,16 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmcli.control import Control, available_cores
-from svmcli.features import Features, Floats, Ints
+from svmcli.kernels.features import Array, Features
+from svmcli.runtime import Control, available_cores
 from svmcli.settings import KERNELS, Scheme, Settings
-from svmcli.solvers.method import SMALL_KERNEL
+from svmcli.solvers.choose import SMALL_KERNEL
 from svmcli.training import backends
 from svmcli.training.examples import Examples
 from svmcli.training.fit import fit_machine
 
 Matrix = Any  # anything array-like, or a SciPy sparse matrix
-KernelChoice = str | Callable[[Floats, Floats], Floats]
+KernelChoice = str | Callable[[Array, Array], Array]
 
 # An estimator is fitted many times in one process, so Numba pays off on all but tiny tables.
 _SMALL_ROWS = 150
@@ -42,7 +42,7 @@ class _Svm(BaseEstimator):
     threads: int | None
 
     @property
-    def coef_(self) -> Floats:
+    def coef_(self) -> Array:
         check_is_fitted(self)
         if self._machine.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
@@ -57,8 +57,8 @@ class _Svm(BaseEstimator):
     def _fit(
         self,
         X: Matrix,
-        labels: Floats | None,
-        weights: Floats,
+        labels: Array | None,
+        weights: Array,
         classes: tuple[str, ...] = (),
         **problem: Any,
     ) -> None:
@@ -102,7 +102,7 @@ class _Svm(BaseEstimator):
             message = f"The fit stopped before reaching tol, at a duality gap of {self.gap_}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-    def _dual_layout(self) -> tuple[Ints, Floats]:
+    def _dual_layout(self) -> tuple[Array, Array]:
         """The order in which to list the support vectors, and functions x support vectors."""
         machine, terms = self._machine, self._machine.coefficients
         assert terms is not None
@@ -137,7 +137,7 @@ class _Svm(BaseEstimator):
             return Features.of(csr_array(X))
         return Features.of(X.toarray() if issparse(X) else X)
 
-    def _scores(self, X: Matrix, exact: bool = True) -> Floats:
+    def _scores(self, X: Matrix, exact: bool = True) -> Array:
         check_is_fitted(self)
         features = self._features(validate_data(self, X, reset=False, **_AS_FLOATS))
         score = self._machine.scores if exact else self._machine.decisive_scores
@@ -184,7 +184,7 @@ class SVC(ClassifierMixin, _Svm):
         check_classification_targets(y)
         weights = _row_weights(sample_weight, len(y))
         kept = weights > 0
-        self.classes_: Floats = np.unique(y[kept])
+        self.classes_: Array = np.unique(y[kept])
         if len(self.classes_) < 2:
             raise ValueError("SVC needs at least two classes of non-zero weight, but got 1 class.")
         self.class_weight_ = compute_class_weight(
@@ -203,7 +203,7 @@ class SVC(ClassifierMixin, _Svm):
         )
         return self
 
-    def decision_function(self, X: Matrix) -> Floats:
+    def decision_function(self, X: Matrix) -> Array:
         scores = self._scores(X)
         if len(self.classes_) == 2:
             return scores[:, 0]
@@ -211,11 +211,11 @@ class SVC(ClassifierMixin, _Svm):
             return self._sign * scores
         return self._machine.rule.class_scores(scores)
 
-    def predict(self, X: Matrix) -> Floats:
+    def predict(self, X: Matrix) -> Array:
         scores = self._scores(X, exact=False)
         return self.classes_[self._machine.rule.predict(scores)]
 
-    def _dual_layout(self) -> tuple[Ints, Floats]:
+    def _dual_layout(self) -> tuple[Array, Array]:
         """By class. In one-vs-one, a vector has a coefficient for each class but its own."""
         rule, terms = self._machine.rule, self._machine.coefficients
         labels = self._machine.support.labels
@@ -263,7 +263,7 @@ class SVR(RegressorMixin, _Svm):
         self._fit(X, y.astype(float), weights, task="regress", C=self.C, epsilon=self.epsilon)
         return self
 
-    def predict(self, X: Matrix) -> Floats:
+    def predict(self, X: Matrix) -> Array:
         return self._scores(X)[:, 0]
 
 
@@ -297,17 +297,17 @@ class OneClassSVM(OutlierMixin, _Svm):
         self.offset_ = -self.intercept_
         return self
 
-    def decision_function(self, X: Matrix) -> Floats:
+    def decision_function(self, X: Matrix) -> Array:
         return self._scores(X)[:, 0]
 
-    def score_samples(self, X: Matrix) -> Floats:
+    def score_samples(self, X: Matrix) -> Array:
         return self.decision_function(X) + self.offset_
 
-    def predict(self, X: Matrix) -> Ints:
+    def predict(self, X: Matrix) -> Array:
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
 
-def _row_weights(sample_weight: Matrix, rows: int) -> Floats:
+def _row_weights(sample_weight: Matrix, rows: int) -> Array:
     given = 1.0 if sample_weight is None else sample_weight
     weights = check_array(
         np.full(rows, given) if np.isscalar(given) else given,

@@ -1,21 +1,22 @@
 """What the user asked for: the model to fit, and how to read the table."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
 
 from svmcli.errors import UsageError
 
 Task = Literal["classify", "regress", "one-class"]
 Scheme = Literal["weston-watkins", "crammer-singer", "ovo", "ovr"]
-Scale = Literal["auto", "standard", "minmax", "none"]
+Scale = Literal["auto", "standard", "minmax", "rank", "none"]
 Backend = Literal["native", "sgd", "libsvm", "liblinear"]
 Loss = Literal["hinge", "squared-hinge"]
 Penalty = Literal["l2", "l1"]
 
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+KERNELS = ("linear", "poly", "rbf", "laplace", "sigmoid", "precomputed")
 KERNELS_THAT_USE = {
-    "gamma": ("rbf", "poly", "sigmoid"),
+    "gamma": ("rbf", "laplace", "poly", "sigmoid"),
     "degree": ("poly",),
     "coef0": ("poly", "sigmoid"),
 }
@@ -26,10 +27,12 @@ class Settings:
     """The problem to solve. None means "choose for me"; a fitted model holds what was chosen."""
 
     task: Task = "classify"
-    kernel: str = "linear"  # one of KERNELS, or module:function
+    kernel: str = ""  # one of KERNELS, or module:function; left empty, the task's usual one
     gamma: float | Literal["scale", "auto"] = "scale"
     degree: int = 3
-    coef0: float = 0.0
+    coef0: float | None = None
+    learn_relevance: bool = False
+    cell_size: int | None = None
     C: float | None = None  # infinity is the hard margin
     lam: float | None = None
     nu: float | None = None
@@ -43,7 +46,13 @@ class Settings:
     positive: str | None = None
     scale: Scale = "auto"
     expand: int = 1
+    ngrams: int = 1
+    select: int | None = None
     probability: bool = False
+    miss_cost: dict[str, float] | None = None
+    threshold: float | None = None
+    recall: float | None = None
+    precision: float | None = None
     backend: Backend = "native"
     tol: float = 1e-4
     seed: int = 0
@@ -52,6 +61,10 @@ class Settings:
     batch_size: int | None = None
 
     def __post_init__(self) -> None:
+        if not self.kernel:  # a flat boundary cannot enclose the normal rows
+            object.__setattr__(self, "kernel", "rbf" if self.task == "one-class" else "linear")
+        if self.miss_cost or self.threshold is not None or self.recall or self.precision:
+            object.__setattr__(self, "probability", True)
         _one_of("--task", self.task, get_args(Task))
         _one_of("--scale", self.scale, get_args(Scale))
         _one_of("--backend", self.backend, get_args(Backend))
@@ -74,6 +87,14 @@ class Settings:
         _within("--degree", self.degree, 1, 100)
         _within("--coef0", self.coef0, -1e30, 1e30)
         _within("--expand", self.expand, 1, 20)
+        _within("--ngrams", self.ngrams, 1, 5)
+        _within("--select", self.select, 1, 1e9)
+        _within("--cell-size", self.cell_size, 2, 1e12)
+        _within("--threshold", self.threshold, 0, 1)
+        _within("--recall", self.recall, 1e-6, 1)
+        _within("--precision", self.precision, 1e-6, 1)
+        for cost in (self.miss_cost or {}).values():
+            _within("--miss-cost", cost, 1e-9, 1e9)
         _within("--tol", self.tol, 1e-12, 0.5)
         _within("--seed", self.seed, 0, 2**32 - 1)
         _within("--epochs", self.epochs, 1, 1e9)
@@ -110,8 +131,18 @@ class ReadOptions:
     text: tuple[str, ...] = ()
     weight: str | None = None
     group: str | None = None
+    sheet: str | None = None
+    na: tuple[str, ...] = ()
     na_label: Literal["class", "drop"] | None = None
     spellings: Literal["merge", "keep"] | None = None
+
+
+def split_choices(choices: Mapping[str, Any]) -> tuple[Settings, ReadOptions]:
+    reading = {field.name for field in fields(ReadOptions)}
+    return (
+        Settings(**{name: value for name, value in choices.items() if name not in reading}),
+        ReadOptions(**{name: value for name, value in choices.items() if name in reading}),
+    )
 
 
 def _one_of(option: str, value: str, choices: tuple[str, ...], *others: str) -> None:

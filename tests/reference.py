@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from svmcli.features import Features
+from svmcli.kernels.features import Features
 from svmcli.training.examples import Examples
 
 

@@ -97,7 +97,7 @@ def test_numpy_scalars_among_the_settings_are_saved(svm):
 
 
 def test_loops_compile_where_no_cache_can_be_written():
-    from svmcli.compiled.jit import compiled
+    from svmcli.kernels.jit import compiled
 
     names = {"__name__": "fileless"}
     exec("def twice(x):\n    return 2 * x", names)  # without a file, it has no cache folder

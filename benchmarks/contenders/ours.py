@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.contenders import TEST_ROWS, answer, capped, timed
-from svmcli.control import Control
-from svmcli.data.dataset import Dataset
-from svmcli.data.reader import read_scoring, read_training
+from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
+from svmcli.table.dataset import Dataset
+from svmcli.table.reader import read_scoring, read_training
 from svmcli.training.fit import fit_model
 
 

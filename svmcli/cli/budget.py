@@ -17,8 +17,8 @@ from typing import Annotated, Any, TypeVar
 
 from svmcli.cli.groups import Group, option
 from svmcli.cli.help import BUDGET
-from svmcli.control import Control, Progress, available_cores
 from svmcli.errors import UsageError
+from svmcli.runtime import Control, Progress, available_cores
 
 Result = TypeVar("Result")
 

@@ -3,8 +3,9 @@ from typing import Any
 
 from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import DataPath, LabelledReading, ModelPath, Showing, TrustedKernel
+from svmcli.cli.options import ModelPath, Showing, TrustedKernel
 from svmcli.cli.output import Output, write_json
+from svmcli.cli.reading_options import DataPath, LabelledReading
 from svmcli.cli.tables import cell, fits, percent, show_figures, show_line, show_table
 
 CLASSES_SHOWN = 8
@@ -44,7 +45,7 @@ def evaluate(
     always answering the commonest class.
     """
     from svmcli import api
-    from svmcli.storage.model_file import load
+    from svmcli.model.file.container import load
 
     model = load(model_path, kernel)
     say_if_waiting(data)

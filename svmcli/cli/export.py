@@ -5,7 +5,7 @@ from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say
 from svmcli.cli.options import ModelPath
 from svmcli.errors import UsageError
-from svmcli.storage.atomic import check_destination, write_atomically
+from svmcli.io.atomic import check_destination, write_atomically
 
 
 def export(
@@ -26,8 +26,8 @@ def export(
         raise UsageError(f"-o must end in .onnx, and {output!r} does not.")
     check_destination(output, [model_path])
 
-    from svmcli.storage.model_file import load
-    from svmcli.storage.onnx_export import to_onnx
+    from svmcli.model.file.container import load
+    from svmcli.model.onnx import to_onnx
 
     content = to_onnx(load(model_path))
     write_atomically(output, lambda file: file.write(content))

@@ -12,8 +12,8 @@ from svmcli.cli.budget import Budget
 from svmcli.cli.messages import say, say_if_waiting
 from svmcli.cli.output import Output, write_json
 from svmcli.cli.tables import show_line, show_table
-from svmcli.control import Control
 from svmcli.errors import NotSeparableError
+from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
 
 STOPPED_EARLY = 4
@@ -25,18 +25,18 @@ def fit_and_save(
     work: Callable[[Control], Any],
     show: Callable[[Any, Output], None],
     *,
-    data: str,
+    data: list[str],
     output: str,
     reading: ReadOptions,
     budget: Budget,
     showing: Output,
 ) -> Any:
     """`work` gives a result with a `model`, and `show` writes that result."""
-    from svmcli.data.reader import paths_of
-    from svmcli.storage.model_file import check_overwrite, save
+    from svmcli.model.file.container import check_overwrite, save
+    from svmcli.table.reader import paths_of
 
     check_overwrite(output, paths_of(data))
-    say_if_waiting(data)
+    say_if_waiting(data[0])
     try:
         result = budget.run(work, doing)
     except NotSeparableError as error:

@@ -9,6 +9,7 @@ MAIN = "Main options"
 TYPED = "A typed hyperplane"
 KERNEL = "Kernels"
 PROBLEM = "The problem"
+DECISION = "Probabilities and decisions"
 COLUMNS = "Columns"
 FILE = "Reading the file"
 SOLVER = "Solver"
@@ -20,6 +21,7 @@ _ORDER = (
     TYPED,
     KERNEL,
     PROBLEM,
+    DECISION,
     COLUMNS,
     FILE,
     SOLVER,

@@ -6,12 +6,13 @@ import typer
 
 from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.messages import say, say_if_waiting
-from svmcli.cli.options import LabelledReading, ModelPath, Showing, TrustedKernel
+from svmcli.cli.options import ModelPath, Showing, TrustedKernel
 from svmcli.cli.output import BATCH_CELLS, Columns, Output, json_members, write_json_rows
+from svmcli.cli.reading_options import LabelledReading
 from svmcli.cli.tables import show_figures, show_line, show_table, show_wide_table
 
 if TYPE_CHECKING:
-    from svmcli.model import Model
+    from svmcli.model.model import Model
 
 WEIGHTS_SHOWN = 15
 ROWS_SHOWN = 10
@@ -39,8 +40,8 @@ def inspect_margin(
     training file to see the others.
     """
     from svmcli import api
+    from svmcli.model.file.container import load
     from svmcli.reports.margin import describe, place_rows
-    from svmcli.storage.model_file import load
 
     model = load(model_path, kernel)
     summary = describe(model)

@@ -8,12 +8,13 @@ from svmcli.cli.groups import Group, option
 from svmcli.cli.help import MAIN, TYPED
 from svmcli.cli.inspect_margin import places
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import Showing, TrainingReading, TrustedKernel
+from svmcli.cli.options import Showing, TrustedKernel
 from svmcli.cli.output import Output, json_members, write_json_rows
+from svmcli.cli.reading_options import TrainingReading
 from svmcli.cli.tables import show_figures, show_line, show_table, show_wide_table
 from svmcli.cli.train_options import number
-from svmcli.control import Control
 from svmcli.errors import UsageError
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 
 if TYPE_CHECKING:
@@ -97,8 +98,8 @@ def loss(
             raise UsageError("CSV has no place for --gradient. Use --format json or table.")
         showing = replace(showing, format="json")
     from svmcli import api
+    from svmcli.model.file.container import load
     from svmcli.reports.hyperplane import Hyperplane
-    from svmcli.storage.model_file import load
 
     data = files[-1]
 

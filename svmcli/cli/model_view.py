@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from svmcli.cli.tables import cell, fits, show_line, show_table
-from svmcli.data.names import counted
-from svmcli.model import Model
+from svmcli.io.names import counted
+from svmcli.model.model import Model
 from svmcli.reports.margin import ShownWeights, margin_names
 from svmcli.settings import KERNELS_THAT_USE, Settings
 

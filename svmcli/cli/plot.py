@@ -13,9 +13,10 @@ from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import printable, say, say_if_waiting
-from svmcli.cli.options import LabelledReading, ModelPath, TrustedKernel
+from svmcli.cli.options import ModelPath, TrustedKernel
+from svmcli.cli.reading_options import LabelledReading
 from svmcli.errors import UsageError
-from svmcli.storage.atomic import check_destination, write_atomically
+from svmcli.io.atomic import check_destination, write_atomically
 
 KINDS = ("png", "svg", "html")
 
@@ -64,12 +65,12 @@ def plot(
         raise UsageError("--loss-curve cannot go with --lift, --columns or --point.")
 
     from svmcli.api import labelled_rows
-    from svmcli.data.dataset import Dataset
-    from svmcli.data.reader import paths_of, read_point
+    from svmcli.model.file.container import load
     from svmcli.plots.lift import lifted
     from svmcli.plots.scene import Scene
     from svmcli.plots.views import best_view, objective_by_epoch
-    from svmcli.storage.model_file import load
+    from svmcli.table.dataset import Dataset
+    from svmcli.table.reader import paths_of, read_point
 
     if output:
         check_destination(output, [model_path, *(paths_of(data_path) if data_path else [])])

@@ -8,14 +8,15 @@ from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import ModelPath, Showing, TrustedKernel, UnlabelledReading
+from svmcli.cli.options import ModelPath, Showing, TrustedKernel
 from svmcli.cli.output import Columns, Output, write_json_rows
+from svmcli.cli.reading_options import UnlabelledReading
 from svmcli.cli.tables import percent, show_line, show_rest, show_wide_table
 from svmcli.errors import UsageError
 
 if TYPE_CHECKING:
-    from svmcli.data.dataset import Dataset
-    from svmcli.model import Model
+    from svmcli.model.model import Model
+    from svmcli.table.dataset import Dataset
 
 ROWS_SHOWN = 18
 CLASSES_SHOWN = 6
@@ -51,8 +52,8 @@ def predict(
     """
     if point is not None and data is not None:
         raise UsageError("Give either DATA or --point.")
-    from svmcli.data.reader import read_point, read_scoring
-    from svmcli.storage.model_file import load
+    from svmcli.model.file.container import load
+    from svmcli.table.reader import read_point, read_scoring
 
     model = load(model_path, kernel)
     model.require_kernel()

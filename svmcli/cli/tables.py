@@ -87,7 +87,7 @@ def show_wide_table(header: Sequence[str], rows: Rows, **table: Any) -> None:
 
 
 def show_rest(more: int, noun: str = "row", remedy: str = "--top N, --all") -> None:
-    from svmcli.data.names import counted
+    from svmcli.io.names import counted
 
     if more > 0:
         show_line(f"... and {counted(more, f'more {noun}')} ({remedy})", "dim")

@@ -7,8 +7,9 @@ from svmcli.cli.evaluate import headline
 from svmcli.cli.fitting import STOPPED_EARLY, fit_and_save
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
-from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
+from svmcli.cli.options import DEFAULT_MODEL, SaveTo, Showing
 from svmcli.cli.output import Output, write_json
+from svmcli.cli.reading_options import DataPaths, TrainingReading
 from svmcli.cli.tables import cell, percent, show_figures, show_line, show_table
 from svmcli.cli.train_options import TrainingSettings
 
@@ -19,7 +20,7 @@ WEIGHTS_SHOWN = 5
 
 
 def train(
-    data: DataPath,
+    data: DataPaths,
     *,
     cv: Annotated[
         int | None,

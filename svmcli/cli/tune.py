@@ -4,7 +4,8 @@ from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.fitting import fit_and_save
 from svmcli.cli.groups import option
 from svmcli.cli.help import KERNEL, MAIN, PROBLEM
-from svmcli.cli.options import DEFAULT_MODEL, DataPath, SaveTo, Showing, TrainingReading
+from svmcli.cli.options import DEFAULT_MODEL, SaveTo, Showing
+from svmcli.cli.reading_options import DataPaths, TrainingReading
 from svmcli.cli.train_options import TrainingSettings, gamma_value, number
 from svmcli.errors import UsageError
 
@@ -33,7 +34,7 @@ _EPSILONS = option(
 
 
 def tune(
-    data: DataPath,
+    data: DataPaths,
     *,
     output: SaveTo = DEFAULT_MODEL,
     kernel: Annotated[Listed, _KERNELS] = None,

@@ -5,10 +5,10 @@ from typing import Any
 from svmcli.cli.messages import say
 from svmcli.cli.output import Columns, Output, write_json
 from svmcli.cli.tables import cell, console, percent, show_figures, show_line, show_table
-from svmcli.data.names import counted
+from svmcli.io.names import counted
 from svmcli.reports.metrics import LOWER_IS_BETTER
-from svmcli.training.grid import SEARCHABLE
-from svmcli.training.search import Candidate, Tuning
+from svmcli.selection.grid import SEARCHABLE
+from svmcli.selection.search import Candidate, Tuning
 
 USUAL_ROWS = 5
 SHARES = ("accuracy", "balanced_accuracy")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import UsageError
-from svmcli.features import Floats
+from svmcli.kernels.features import Array
 from svmcli.plots.picture import GREY, Area, Axis, Line, Note, Picture, Placing, strokes
 from svmcli.plots.scene import Scene
 from svmcli.plots.views import best_view
@@ -35,10 +35,10 @@ def lifted(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
     matrix = _projection(x, y, z)
     placing = Placing(columns, np.insert(matrix, [3, 3], 0, axis=1))
 
-    def seen(points: Floats | list[tuple[float, float, float]]) -> Floats:
+    def seen(points: Array | list[tuple[float, float, float]]) -> Array:
         return np.asarray(points) @ matrix[:, :3].T + matrix[:, 3]
 
-    def on_plane(xy: Floats) -> Floats:
+    def on_plane(xy: Array) -> Array:
         return seen(np.column_stack([xy, np.zeros(len(xy))]))
 
     apart = (POINTS_PER_WIRE - 1) // (WIRES - 1)
@@ -84,7 +84,7 @@ def lifted(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
     )
 
 
-def _projection(*axes: Axis) -> Floats:
+def _projection(*axes: Axis) -> Array:
     """Takes (x, y, score, 1) to the page, after scaling the three axes to a unit cube."""
     camera = np.array(
         [

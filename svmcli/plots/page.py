@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.dataset import Dataset
-from svmcli.model import Model
+from svmcli.model.model import Model
+from svmcli.model.portable import Portable, obstacle
 from svmcli.plots.picture import Axis, Picture
 from svmcli.plots.scene import Rows, Scene
 from svmcli.reports.loss import LossReport, Objective
 from svmcli.reports.margin import ShownWeights
-from svmcli.storage.portable import Portable, obstacle
+from svmcli.table.dataset import Dataset
 
 MOST_SLIDERS = 1000
 MOST_NUMBERS = 5_000_000

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from svmcli.features import Floats, Ints
+from svmcli.kernels.features import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes differ as well,
 # and six colours with five shapes give thirty classes a look of their own.
@@ -28,7 +28,7 @@ class Axis:
     ticks: tuple[tuple[float, str], ...] = ()
 
     @staticmethod
-    def around(label: str, *values: Floats | Sequence[float], whole: bool = False) -> "Axis":
+    def around(label: str, *values: Array | Sequence[float], whole: bool = False) -> "Axis":
         """An axis that holds these values, with ticks at round numbers."""
         joined = np.concatenate([np.ravel(part) for part in values])
         low, high = float(joined.min()), float(joined.max())
@@ -42,7 +42,7 @@ class Axis:
         ticks = tuple((place, f"{place:.{digits}g}") for place in places)
         return Axis(label, low, high, ticks)
 
-    def steps(self, count: int) -> Floats:
+    def steps(self, count: int) -> Array:
         return np.linspace(self.low, self.high, count)
 
 
@@ -66,16 +66,16 @@ class Group:
 class Dots:
     """Rows in the order to draw them, which is shuffled so that no class hides another."""
 
-    xy: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    group: Ints = field(default_factory=lambda: np.empty(0, int))
-    ringed: Ints = field(default_factory=lambda: np.empty(0, bool))
+    xy: Array = field(default_factory=lambda: np.empty((0, 2)))
+    group: Array = field(default_factory=lambda: np.empty(0, int))
+    ringed: Array = field(default_factory=lambda: np.empty(0, bool))
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
     name: str  # for the legend, unless empty
     stroke: Stroke
-    xy: Floats  # a row of NaN lifts the pen
+    xy: Array  # a row of NaN lifts the pen
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Area:
     """A tint. The terminal has none, so a picture must not depend on it."""
 
     colour: str
-    outlines: list[Floats]  # closed; a hole runs the other way round
+    outlines: list[Array]  # closed; a hole runs the other way round
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Placing:
     """
 
     columns: tuple[int, ...]  # positions among the numeric columns
-    matrix: Floats
+    matrix: Array
 
     @staticmethod
     def of(x: int | str, y: int | str) -> "Placing":
@@ -149,7 +149,7 @@ class Picture:
         )
 
 
-def strokes(parts: Sequence[Floats]) -> Floats:
+def strokes(parts: Sequence[Array]) -> Array:
     """Separate runs of points as one line."""
     return np.vstack([np.empty((0, 2)), *(np.vstack([part, BREAK]) for part in parts)])
 

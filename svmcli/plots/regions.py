@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from svmcli.features import Floats
-from svmcli.model import Model
+from svmcli.kernels.features import Array
+from svmcli.model.model import Model
 from svmcli.plots.picture import Area, Axis, Note, strokes
 from svmcli.plots.scene import Scene
 
@@ -29,11 +29,11 @@ class Regions:
             for labels in self.labels
         ]
 
-    def boundaries(self) -> Floats:
+    def boundaries(self) -> Array:
         """Class 0 borders only on the others, so their outlines are enough."""
         return self._zeros(self.leads[1:])
 
-    def margins(self) -> Floats:
+    def margins(self) -> Array:
         """Where each class's loss reaches 0."""
         each = [] if self.rule.scheme == "one-class" else self.labels
         return self._zeros([self.rule.shortfalls(self.scores, own).max(axis=1) for own in each])
@@ -54,10 +54,10 @@ class Regions:
             if lead[cell := (lead * inner).argmax()] * inner[cell] > 0
         )
 
-    def _zeros(self, fields: list[Floats]) -> Floats:
+    def _zeros(self, fields: list[Array]) -> Array:
         return strokes([line for field in fields for line in self._contours(field).lines(0)])
 
-    def _contours(self, field: Floats) -> Any:
+    def _contours(self, field: Array) -> Any:
         values = field.reshape(self.xs.shape)
         return contour_generator(self.xs, self.ys, values, line_type="Separate")
 
@@ -70,6 +70,6 @@ def _grid_side(model: Model) -> int:
     return int(np.clip(math.sqrt(cells), COARSEST_GRID, FINEST_GRID))
 
 
-def _outlines(polygons: list[Floats], offsets: list[Floats]) -> list[Floats]:
+def _outlines(polygons: list[Array], offsets: list[Array]) -> list[Array]:
     pairs = zip(polygons, offsets, strict=True)
     return [outline for points, starts in pairs for outline in np.split(points, starts[1:-1])]

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from svmcli.control import Control
-from svmcli.data.dataset import Dataset
 from svmcli.errors import SvmError
-from svmcli.features import Features, Floats, Ints
-from svmcli.model import Model
+from svmcli.kernels.features import Array, Features
+from svmcli.model.model import Model
 from svmcli.plots.picture import Axis, Dots, Group, Note, Placing, shortened
 from svmcli.reports.margin import same_rows
+from svmcli.runtime import Control
+from svmcli.table.dataset import Dataset
 
 MOST_DOTS = 5000  # more only hide each other
 FEWEST_OF_A_CLASS = 20
@@ -21,13 +21,13 @@ MOST_CLASSES = 100
 @dataclass(frozen=True, eq=False)
 class Rows:
     features: Features
-    numbers: Floats  # in the file's units, with gaps filled
-    codes: Ints  # positions among each categorical column's own levels; -1 if unseen
-    scores: Floats
-    labels: Floats  # where none are known, the predictions
+    numbers: Array  # in the file's units, with gaps filled
+    codes: Array  # positions among each categorical column's own levels; -1 if unseen
+    scores: Array
+    labels: Array  # where none are known, the predictions
 
     @staticmethod
-    def of(model: Model, features: Features, labels: Floats | None, control: Control) -> "Rows":
+    def of(model: Model, features: Features, labels: Array | None, control: Control) -> "Rows":
         encoder, machine = model.encoder, model.machine
         numbers = features.dense[:, : len(encoder.center)] * encoder.spread + encoder.center
         starts = np.cumsum([0, *map(len, model.schema.levels)])[:-1]
@@ -44,7 +44,7 @@ class Rows:
 class Scene:
     model: Model
     rows: Rows
-    ringed: Ints  # which rows are support vectors
+    ringed: Array  # which rows are support vectors
     about_rows: str
     point: Rows | None
     control: Control
@@ -73,7 +73,7 @@ class Scene:
             return ()
         return (schema.numeric or schema.columns)[: len(self.model.encoder.center)]
 
-    def axis(self, column: int, values: Floats) -> Axis:
+    def axis(self, column: int, values: Array) -> Axis:
         return Axis.around(shortened(self.columns[column]), values)
 
     @property
@@ -92,20 +92,20 @@ class Scene:
             codes=np.array([commonest], np.int32),
         )
 
-    def scores_at(self, columns: tuple[int, ...], values: Floats) -> Floats:
+    def scores_at(self, columns: tuple[int, ...], values: Array) -> Array:
         """The scores of the anchor, moved to each row of `values` in these columns."""
         moved = self.anchor.take(np.zeros(len(values), int))
         moved.numbers[:, columns] = values
         return Rows.of(self.model, self.model.encoder.encode(moved), None, self.control).scores
 
-    def place(self, placing: Placing, rows: Rows | None) -> Floats:
+    def place(self, placing: Placing, rows: Rows | None) -> Array:
         if rows is None:
             return np.empty((0, 2))
         margins = self.model.machine.rule.margins(rows.scores, rows.labels)
         quantities = [rows.scores[:, 0], margins, rows.labels, np.ones(len(margins))]
         return np.column_stack([rows.numbers[:, placing.columns], *quantities]) @ placing.matrix.T
 
-    def extent(self, placing: Placing) -> Floats:
+    def extent(self, placing: Placing) -> Array:
         """The x and the y of all that the axes must hold."""
         return np.vstack([self.place(placing, self.rows), self.place(placing, self.point)]).T
 
@@ -130,7 +130,7 @@ class Scene:
         return Note(x, y, text)
 
 
-def _support_vectors(model: Model) -> tuple[Features, Floats | None, Ints, str]:
+def _support_vectors(model: Model) -> tuple[Features, Array | None, Array, str]:
     support = model.machine.support
     if model.settings.kernel == "precomputed" or not len(support.vectors):
         raise SvmError("This model holds no rows to draw. Name a file: svm plot MODEL DATA")
@@ -143,7 +143,7 @@ def _support_vectors(model: Model) -> tuple[Features, Floats | None, Ints, str]:
     return support.vectors.take(shown), labels, np.ones(len(shown), bool), about
 
 
-def _sample(model: Model, data: Dataset) -> tuple[Features, Floats | None, Ints, str]:
+def _sample(model: Model, data: Dataset) -> tuple[Features, Array | None, Array, str]:
     if not len(data):
         raise SvmError("The file has no rows to draw.")
     order = _shuffled(len(data))
@@ -173,5 +173,5 @@ def _is_training_file(model: Model, data: Dataset) -> bool:
     return same_rows(ours, theirs)
 
 
-def _shuffled(count: int) -> Ints:
+def _shuffled(count: int) -> Array:
     return np.random.default_rng(0).permutation(count)

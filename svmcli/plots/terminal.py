@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotext
 
-from svmcli.features import Floats
+from svmcli.kernels.features import Array
 from svmcli.plots.picture import GREY, Axis, Line, Picture
 
 # Plain, then as a support vector: a character cell has no room for a ring around its dot.
@@ -87,7 +87,7 @@ def _draw_dots(figure: Any, picture: Picture) -> None:
         figure.draw(figure.signal(*dots.xy.T.tolist(), marker=chosen))
 
 
-def _runs(xy: Floats) -> list[Floats]:
+def _runs(xy: Array) -> list[Array]:
     parts = np.split(xy, np.flatnonzero(np.isnan(xy[:, 0])))
     return [run for part in parts if len(run := part[~np.isnan(part[:, 0])])]
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.data.names import Names, listing, quoted
 from svmcli.errors import SvmError, UsageError
-from svmcli.features import Floats
-from svmcli.model import Model
+from svmcli.io.names import Names, listing, quoted
+from svmcli.kernels.features import Array
+from svmcli.model.model import Model
 from svmcli.plots.picture import COLOURS, Axis, Line, Picture, Placing, shortened, strokes
 from svmcli.plots.regions import Regions
 from svmcli.plots.scene import Scene
@@ -175,7 +175,7 @@ def _sliced(scene: Scene, placing: Placing, title: str) -> tuple[str, str]:
     )
 
 
-def _tube(scene: Scene, middle: Floats) -> tuple[Line, ...]:
+def _tube(scene: Scene, middle: Array) -> tuple[Line, ...]:
     reach = np.array([0, scene.model.machine.rule.epsilon])
     walls = strokes([middle - reach, middle + reach])
     return Line("prediction", "solid", middle), Line("tube", "dashed", walls)
@@ -189,7 +189,7 @@ def _target(scene: Scene) -> str:
     return shortened(scene.model.schema.target or "target")
 
 
-def _ranks_among_equals(values: Floats) -> Floats:
+def _ranks_among_equals(values: Array) -> Array:
     """For each value, how many equal ones come before it."""
     order = np.argsort(values, kind="stable")
     ranks = np.empty(len(values))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.control import Control
-from svmcli.data.dataset import Dataset
-from svmcli.data.labels import sort_classes
 from svmcli.errors import SvmError, notices
-from svmcli.features import Floats, Ints
-from svmcli.losses import Rule
-from svmcli.model import Model
+from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.model import Model
 from svmcli.reports import metrics
+from svmcli.runtime import Control
+from svmcli.table.dataset import Dataset
+from svmcli.table.labels import sort_classes
 
 Figures = dict[str, Any]
 
@@ -24,7 +24,7 @@ def evaluate(model: Model, chunks: Iterable[Dataset], control: Control | None = 
     return figures_of(model, model.score_chunks(chunks, control))
 
 
-def figures_of(model: Model, scored: Iterable[tuple[Dataset, Floats]]) -> Figures:
+def figures_of(model: Model, scored: Iterable[tuple[Dataset, Array]]) -> Figures:
     """The scores may be the model's own, or held-out ones."""
     tally, calibrated = Tally(model.machine.rule, model.classes), model.calibration is not None
     for data, scores in scored:
@@ -44,17 +44,15 @@ def evaluate_predictions(model: Model, data: Dataset, control: Control) -> Figur
 class Tally:
     """Takes scores a chunk at a time, and gives the figures of all of them."""
 
-    def __init__(self, rule: Rule, classes: tuple[str, ...], auc: bool = True) -> None:
+    def __init__(self, rule: DecisionRule, classes: tuple[str, ...], auc: bool = True) -> None:
         self.rule, self.classes = rule, classes
         self.rows, self.loss, self.outliers = 0, 0.0, 0
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)
-        self.ranked: list[tuple[Floats, Ints]] | None = [] if auc else None
+        self.ranked: list[tuple[Array, Array]] | None = [] if auc else None
         self.probability_sums: dict[str, float] = {}
         self.errors = metrics.Errors()
 
-    def add(
-        self, scores: Floats, labels: Floats | None, probabilities: Floats | None = None
-    ) -> None:
+    def add(self, scores: Array, labels: Array | None, probabilities: Array | None = None) -> None:
         if not len(scores):
             return
         predicted = self.rule.predict(scores)
@@ -116,7 +114,7 @@ class Tally:
             "confusion": confusion[np.ix_(order, order)].tolist(),
         }
 
-    def _keep_for_auc(self, scores: Floats, labels: Ints) -> None:
+    def _keep_for_auc(self, scores: Array, labels: Array) -> None:
         if self.ranked is None:
             return
         if len(self.classes) > 2 and self.rows * len(self.classes) > AUC_CELLS:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmcli.data.dataset import Dataset
-from svmcli.data.encoder import Encoder
-from svmcli.data.labels import find_class, sort_classes
-from svmcli.data.names import listing
 from svmcli.errors import SvmError, UsageError, notices
-from svmcli.features import Floats
-from svmcli.losses import Rule
+from svmcli.io.names import listing
+from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
 from svmcli.reports.loss import LossReport, Objective
 from svmcli.settings import Settings
+from svmcli.table.dataset import Dataset
+from svmcli.table.encoder import Encoder
+from svmcli.table.labels import find_class, sort_classes
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,17 @@ def typed_loss(
     _check_lengths(plane, encoder.feature_names)
     weights = np.array([plane.weights[name] for name in typed], float)
     bias = np.array([plane.bias.get(name, 0.0) for name in typed])
-    rule = replace(Rule.of(settings, len(classes)), scheme=scheme, delta=settings.delta)
+    rule = replace(DecisionRule.of(settings, len(classes)), scheme=scheme, delta=settings.delta)
     C = settings.C or 1.0
     if settings.lam:
         sizes = (len(chunk) if chunk.weights is None else chunk.weights.sum() for chunk in read())
         C = 1 / (2 * (sum(sizes) or 1) * settings.lam)
 
-    def cost(scores: Floats, labels: Floats, row_weights: Floats | None) -> float:
+    def cost(scores: Array, labels: Array, row_weights: Array | None) -> float:
         losses = rule.losses(scores, labels)
         return float(C * (losses.sum() if row_weights is None else losses @ row_weights))
 
-    def scored() -> Iterator[tuple[Dataset, Floats]]:
+    def scored() -> Iterator[tuple[Dataset, Array]]:
         for chunk in read():
             yield chunk.with_classes(classes), encoder.encode(chunk).dot(weights) + bias
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.data.dataset import Dataset
-from svmcli.data.encoder import Encoder
 from svmcli.errors import SvmError, UsageError
-from svmcli.features import Floats, Ints
-from svmcli.losses import Rule
-from svmcli.model import Model
+from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.model import Model
+from svmcli.table.dataset import Dataset
+from svmcli.table.encoder import Encoder
 
 Columns = dict[str, Any]
 
@@ -25,13 +25,13 @@ EXACT_GAP = 1e-8
 class Objective:
     """penalty + offset + cost(scores, labels, weights), over the rows' scores."""
 
-    rule: Rule
+    rule: DecisionRule
     classes: tuple[str, ...]
     functions: list[str]
     encoder: Encoder
     penalty: float | None  # None where the scores come from several models
     offset: float
-    cost: Callable[[Floats, Floats, Floats | None], float]
+    cost: Callable[[Array, Array, Array | None], float]
     band: float = EXACT_BAND
 
     @staticmethod
@@ -64,7 +64,7 @@ class Objective:
             "one-class": "max(0, -f(x))",
         }[rule.scheme] + ("^2" if rule.squared else "")
 
-    def places(self, scores: Floats, labels: Floats, predicted: Floats) -> Ints:
+    def places(self, scores: Array, labels: Array, predicted: Array) -> Array:
         """Positions in STATUSES. Rows lose inside a margin, but outside a tube or a region."""
         rule = self.rule
         shortfall = rule.shortfalls(scores, labels).max(axis=1)
@@ -80,12 +80,12 @@ class LossReport:
     """Read `samples()` or `worst()` once; `totals()` then covers every row."""
 
     def __init__(
-        self, objective: Objective, scored: Iterable[tuple[Dataset, Floats]], gradient: bool = False
+        self, objective: Objective, scored: Iterable[tuple[Dataset, Array]], gradient: bool = False
     ) -> None:
         self.objective, self.scored = objective, iter(scored)
         self.rows, self.loss, self.cost = 0, 0.0, 0.0
         self.places = np.zeros(len(STATUSES), np.int64)
-        self.gradient: Floats | None = None
+        self.gradient: Array | None = None
         if gradient:
             self.unscaled = _without_scaling(objective.encoder)
             width = len(objective.encoder.feature_names)
@@ -130,7 +130,7 @@ class LossReport:
             }
         return totals
 
-    def _add(self, data: Dataset, scores: Floats) -> Columns:
+    def _add(self, data: Dataset, scores: Array) -> Columns:
         objective, rule = self.objective, self.objective.rule
         predicted = rule.predict(scores)
         labels = predicted if data.labels is None else data.labels

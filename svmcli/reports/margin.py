@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.control import Control
-from svmcli.data.dataset import Dataset
-from svmcli.data.labels import sort_classes
-from svmcli.features import Features, Floats, Ints
-from svmcli.losses import JOINT_SCHEMES
-from svmcli.model import Model
+from svmcli.kernels.features import Array, Features
+from svmcli.model.decision_rule import JOINT_SCHEMES
+from svmcli.model.model import Model
 from svmcli.reports.loss import LossReport, Objective
+from svmcli.runtime import Control
+from svmcli.table.dataset import Dataset
+from svmcli.table.labels import sort_classes
 
 NOISE = 1e-9  # a term that moves a score by this share of the margin is shown as 0
 WIDE = 10_000  # a sparse row with more columns is given by its non-zero values
@@ -22,10 +22,10 @@ WIDE = 10_000  # a sparse row with more columns is given by its non-zero values
 class ShownWeights:
     """A linear model's functions for people to read: the solver's noise is 0."""
 
-    weights: Floats  # functions x features, in the file's units
-    bias: Floats
-    scaled: Floats
-    scaled_bias: Floats
+    weights: Array  # functions x features, in the file's units
+    bias: Array
+    scaled: Array
+    scaled_bias: Array
 
     @staticmethod
     def of(model: Model) -> "ShownWeights":
@@ -85,7 +85,7 @@ def margin_names(model: Model) -> list[str]:
     return [f"{classes[i]} | {classes[j]}" for i, j in rule.pairs]
 
 
-def support_vectors(model: Model, positions: Ints) -> dict[str, Any]:
+def support_vectors(model: Model, positions: Array) -> dict[str, Any]:
     """Columns for these of the support vectors. Values that the model did not keep are None."""
     support = model.machine.support
     labels, nothing = support.labels[positions], np.full(len(positions), None)
@@ -128,7 +128,7 @@ def place_rows(
     return model, places
 
 
-def _norms(model: Model, weights: Floats) -> Floats:
+def _norms(model: Model, weights: Array) -> Array:
     if model.machine.rule.scheme not in JOINT_SCHEMES:
         return np.linalg.norm(weights, axis=1)
     return np.concatenate(
@@ -136,7 +136,7 @@ def _norms(model: Model, weights: Floats) -> Floats:
     )
 
 
-def _widths(model: Model, norms: Floats) -> Floats:
+def _widths(model: Model, norms: Array) -> Array:
     if model.settings.task != "classify":
         return np.empty(0)
     with np.errstate(divide="ignore"):

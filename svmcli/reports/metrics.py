@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from svmcli.features import Floats, Ints
-from svmcli.losses import Rule
+from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
 
 FOR_CLASSES = ("accuracy", "balanced_accuracy", "f1", "auc")
 FOR_REGRESSION = ("rmse", "mae", "r2")
@@ -13,7 +13,7 @@ LOWER_IS_BETTER = ("rmse", "mae")
 
 
 def measure(
-    name: str, rule: Rule, scores: Floats, labels: Floats, weights: Floats | None = None
+    name: str, rule: DecisionRule, scores: Array, labels: Array, weights: Array | None = None
 ) -> float | None:
     """One of FOR_CLASSES or FOR_REGRESSION, for rows held in memory."""
     if name == "auc":
@@ -26,37 +26,37 @@ def measure(
     return {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "f1": f1}[name](counts)
 
 
-def confusion(labels: Ints, predicted: Ints, classes: int, weights: Floats | None = None) -> Floats:
+def confusion(labels: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
     """A row for each true class and a column for each predicted one."""
     return np.bincount(labels * classes + predicted, weights, classes**2).reshape(classes, classes)
 
 
-def accuracy(counts: Floats) -> float | None:
+def accuracy(counts: Array) -> float | None:
     return defined(_ratios(counts.trace(), counts.sum()))
 
 
-def precisions(counts: Floats) -> Floats:
+def precisions(counts: Array) -> Array:
     return _ratios(counts.diagonal(), counts.sum(axis=0))
 
 
-def recalls(counts: Floats) -> Floats:
+def recalls(counts: Array) -> Array:
     return _ratios(counts.diagonal(), counts.sum(axis=1))
 
 
-def f1_scores(counts: Floats) -> Floats:
+def f1_scores(counts: Array) -> Array:
     return _ratios(2 * counts.diagonal(), counts.sum(axis=0) + counts.sum(axis=1))
 
 
-def balanced_accuracy(counts: Floats) -> float | None:
+def balanced_accuracy(counts: Array) -> float | None:
     return _mean_of_defined(recalls(counts))
 
 
-def f1(counts: Floats) -> float | None:
+def f1(counts: Array) -> float | None:
     """Of the positive class; with more than two, the mean over classes."""
     return _mean_of_defined(f1_scores(counts)[1 if len(counts) == 2 else 0 :])
 
 
-def rankings(rule: Rule, scores: Floats) -> Floats:
+def rankings(rule: DecisionRule, scores: Array) -> Array:
     """What AUC ranks rows by: the score, or each class's lead over its best rival."""
     if rule.n_functions == 1:
         return scores
@@ -65,7 +65,7 @@ def rankings(rule: Rule, scores: Floats) -> Floats:
     return scores - np.where(scores == best, second, best)
 
 
-def auc(parts: list[tuple[Floats, Ints]], weights: Floats | None = None) -> float | None:
+def auc(parts: list[tuple[Array, Array]], weights: Array | None = None) -> float | None:
     """From chunks of rankings and labels. Of many classes, the mean of each against the rest."""
     labels = np.concatenate([labels for _, labels in parts])
     width, areas = parts[0][0].shape[1], []
@@ -87,7 +87,7 @@ class Errors:
     def __init__(self) -> None:
         self.weight, self.mean, self.spread, self.squared, self.absolute = 0.0, 0.0, 0.0, 0.0, 0.0
 
-    def add(self, targets: Floats, predicted: Floats, weights: Floats | None = None) -> None:
+    def add(self, targets: Array, predicted: Array, weights: Array | None = None) -> None:
         weights = np.ones(len(targets)) if weights is None else weights
         if not (weight := float(weights.sum())):
             return
@@ -111,11 +111,11 @@ class Errors:
         }
 
 
-def defined(value: float | Floats) -> float | None:
+def defined(value: float | Array) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _area(positives: Floats, negatives: Floats) -> float:
+def _area(positives: Array, negatives: Array) -> float:
     """The chance that a positive outranks a negative, ties counting half. Sorts in place."""
     positives.sort()
     negatives.sort()
@@ -126,17 +126,17 @@ def _area(positives: Floats, negatives: Floats) -> float:
     return wins / (2 * len(positives) * len(negatives))
 
 
-def _weighted_area(positives: Floats, negatives: Floats, ours: Floats, theirs: Floats) -> float:
+def _weighted_area(positives: Array, negatives: Array, ours: Array, theirs: Array) -> float:
     order = negatives.argsort()
     ranked, below = negatives[order], np.append(0, theirs[order].cumsum())
     wins = below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
     return float(_ratios(ours @ wins, 2 * ours.sum() * below[-1]))
 
 
-def _ratios(parts: Floats, wholes: Floats) -> Floats:
+def _ratios(parts: Array, wholes: Array) -> Array:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def _mean_of_defined(values: Floats) -> float | None:
+def _mean_of_defined(values: Array) -> float | None:
     values = values[np.isfinite(values)]
     return float(values.mean()) if len(values) else None

@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from svmcli.control import available_cores
 from svmcli.errors import SvmError, missing_extra
-from svmcli.solvers.blocks import added
+from svmcli.runtime import available_cores
+from svmcli.solvers.linear.blocks import added
 from svmcli.training.stores import Work
 
 PATIENCE = 10  # seconds to wait for a scheduler, and then for a worker

@@ -7,32 +7,34 @@ from itertools import compress
 
 import numpy as np
 
-from svmcli.data.dataset import Dataset
-from svmcli.data.encoder import Encoder
-from svmcli.data.labels import find_class
 from svmcli.errors import SvmError, notices
-from svmcli.features import Features, Floats, Ints
+from svmcli.kernels.features import Array, Features
+from svmcli.kernels.gamma import usual_gamma
 from svmcli.settings import KERNELS_THAT_USE, Settings
+from svmcli.table.dataset import Dataset
+from svmcli.table.encoder import Encoder
+from svmcli.table.labels import find_class
 from svmcli.training.backends import default_scheme
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     features: Features
-    labels: Floats | None  # positions in `classes`, or regression targets
-    weights: Floats | None  # all above 0
-    rows: Ints  # counted from 1
+    labels: Array | None  # positions in `classes`, or regression targets
+    weights: Array | None  # all above 0
+    rows: Array  # counted from 1
     classes: tuple[str, ...]  # empty unless classifying
+    relevance: Array | None = None  # of each feature, once it is learnt
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
-    def row_weights(self) -> Floats:
+    def row_weights(self) -> Array:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def class_totals(self) -> Floats:
+    def class_totals(self) -> Array:
         if self.labels is None or not self.classes:
             return np.empty(0)
         return np.bincount(self.labels, self.weights, len(self.classes))
@@ -48,11 +50,13 @@ def resolve(settings: Settings, examples: Examples) -> Settings:
         C = C or (1.0 if settings.loss == "squared-hinge" else deviation)
         epsilon = 0.1 * deviation if epsilon is None else epsilon
     elif settings.task == "one-class":
-        nu = nu or 0.5
+        nu = nu or 0.1
     gamma = settings.gamma
     if isinstance(gamma, str) and settings.kernel in KERNELS_THAT_USE["gamma"]:
-        gamma = scale_gamma(examples) if gamma == "scale" else 1 / examples.features.width
-    settings = replace(settings, C=C, epsilon=epsilon, nu=nu, gamma=gamma)
+        gamma = usual_gamma(settings, examples.features, weights, examples.relevance)
+    # Without a constant, a polynomial has no terms of lower degree, so an even one is symmetric.
+    coef0 = float(settings.kernel == "poly") if settings.coef0 is None else settings.coef0
+    settings = replace(settings, C=C, epsilon=epsilon, nu=nu, gamma=gamma, coef0=coef0)
     return resolve_cost(settings, float(weights.sum()))
 
 
@@ -64,17 +68,7 @@ def resolve_cost(settings: Settings, total_weight: float) -> Settings:
     )
 
 
-def scale_gamma(examples: Examples) -> float:
-    """One over the number of features times the variance of all their values together."""
-    features, shares = examples.features, examples.row_weights / examples.row_weights.sum()
-    mean = features.combine(shares[:, None]).mean()
-    if abs(mean) > 100 and features.width == features.dense.shape[1]:  # or the squares cancel
-        features, mean = features.shifted(mean), 0.0
-    spread = shares @ features.squared_norms() - features.width * mean**2
-    return float(1 / spread) if spread > 1e-200 else 1.0
-
-
-def class_weights(settings: Settings, classes: tuple[str, ...], totals: Floats) -> Floats:
+def class_weights(settings: Settings, classes: tuple[str, ...], totals: Array) -> Array:
     """One for each class, given the classes' summed row weights."""
     weights = np.ones(len(classes))
     if isinstance(settings.class_weight, dict):
@@ -109,14 +103,13 @@ def prepare(data: Dataset, settings: Settings) -> tuple[Encoder, Examples]:
     if not counts.any():
         raise SvmError("No row has a weight above 0.")
     data = data if counts.all() else data.take(np.flatnonzero(counts))
-    scale = "none" if settings.kernel == "precomputed" else settings.scale
-    encoder, features = Encoder.fit_encode(data, scale, settings.expand)
+    encoder, features = Encoder.fit_encode(data, settings)
     labels = None if settings.task == "one-class" else data.labels
     classes = data.schema.classes if settings.task == "classify" else ()
     return encoder, Examples(features, labels, data.weights, data.rows, classes)
 
 
-def classes_to_fit(settings: Settings, classes: tuple[str, ...], totals: Floats) -> tuple[str, ...]:
+def classes_to_fit(settings: Settings, classes: tuple[str, ...], totals: Array) -> tuple[str, ...]:
     """Those with any weight; of two, the positive one last."""
     for name in settings.class_weight if isinstance(settings.class_weight, dict) else ():
         class_position(name, classes, "--class-weight")

@@ -7,25 +7,24 @@ from functools import partial
 
 import numpy as np
 
-from svmcli.control import Control
-from svmcli.data.dataset import Dataset
-from svmcli.data.encoder import Encoder
 from svmcli.errors import NotSeparableError, SvmError, UsageError, Witness, notices
-from svmcli.features import Features, Floats
-from svmcli.kernels import Kernel, KernelFunction, import_kernel
-from svmcli.losses import Rule
-from svmcli.machine import Machine
-from svmcli.model import Model
+from svmcli.kernels.definitions import Kernel, KernelFunction, import_kernel
+from svmcli.kernels.features import Array, Features
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.machine import Machine
+from svmcli.model.model import Model
+from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.solvers import sgd
-from svmcli.solvers.method import SMALL_KERNEL
-from svmcli.training import native, parts
+from svmcli.solvers.choose import SMALL_KERNEL
+from svmcli.table.dataset import Dataset
+from svmcli.table.encoder import Encoder
+from svmcli.training import native, sgd, subproblems
 from svmcli.training.backends import INTERRUPTIBLE
 from svmcli.training.examples import Examples, class_weights, prepare, resolve
 from svmcli.training.formulations import piece_of_weights
 from svmcli.training.hard_margin import Overlap
 from svmcli.training.kernel_checks import PrecisionError, checked
-from svmcli.training.parts import Part, Piece
+from svmcli.training.subproblems import Part, Piece
 
 
 def fit_model(
@@ -124,10 +123,12 @@ class _Job:
         if settings.kernel == "precomputed":
             examples = _with_kernel_columns(examples)
         self.examples, self.settings = examples, resolve(settings, examples)
-        self.kernel = checked(Kernel.of(self.settings, function), examples.features)
+        self.kernel = checked(
+            Kernel.of(self.settings, function, examples.relevance), examples.features
+        )
         if settings.hard_margin and not self.kernel.definite:
             raise SvmError("An indefinite kernel has no hard margin. Give a finite -C.")
-        self.rule = Rule.of(self.settings, len(examples.classes) or 2)
+        self.rule = DecisionRule.of(self.settings, len(examples.classes) or 2)
         self.class_weights = class_weights(settings, examples.classes, examples.class_totals)
         if settings.task == "classify" and not (self.class_weights * examples.class_totals).all():
             raise SvmError("Every class needs rows with a weight above 0.")
@@ -138,20 +139,22 @@ class _Job:
             "Allow more with --memory, train on a sample of the rows, or fit a linear model, "
             "which reads a large file in pieces.",
         )
-        self.parts = parts.split(examples, self.rule, self.class_weights)
+        self.parts = subproblems.split(examples, self.rule, self.class_weights)
 
     def machine(self, pieces: list[Piece], settings: Settings, keep_coefficients: bool) -> Machine:
         linear = settings.kernel == "linear"
-        support, places = parts.gather_support(self.examples, pieces, linear)
+        support, places = subproblems.gather_support(self.examples, pieces, linear)
         if settings.kernel == "precomputed":  # a support vector is known by its column alone
             no_values = support.vectors.dense[:, :0]
             support = replace(support, vectors=replace(support.vectors, dense=no_values))
         needed = keep_coefficients or not linear
-        coefficients = parts.gather_coefficients(pieces, places) if needed else None
-        machine = parts.assemble(
+        coefficients = subproblems.gather_coefficients(pieces, places) if needed else None
+        machine = subproblems.assemble(
             pieces, settings, self.rule, self.class_weights, support, coefficients
         )
-        return replace(machine, kernel_function=self.kernel.function)
+        return replace(
+            machine, relevance=self.kernel.relevance, kernel_function=self.kernel.function
+        )
 
 
 def _fit_part(
@@ -159,7 +162,7 @@ def _fit_part(
 ) -> Piece:
     part = part.loaded()
     if settings.backend == "sgd":
-        costs: Floats = part.weights * (settings.C or 1.0)
+        costs: Array = part.weights * (settings.C or 1.0)
         with control.blas_threads(1):
             found = sgd.solve(part.source, part.labels, costs, part.rule, settings, control)
         piece = piece_of_weights(part, settings, *found[:2])

@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import SvmError
-from svmcli.features import Floats, Ints
+from svmcli.kernels.features import Array
 from svmcli.settings import Settings
-from svmcli.solvers.solution import Solution
-from svmcli.solvers.terms import Terms
-from svmcli.training.parts import Part, Piece
+from svmcli.solvers.certificate import Solution
+from svmcli.solvers.problem import Terms
+from svmcli.training.subproblems import Part, Piece
 
 
 def terms_of(part: Part, settings: Settings, cost: float) -> Terms:
     build = {"binary": _binary, "regress": _regression, "one-class": _one_class}
     terms = build.get(part.rule.scheme, _weston_watkins)(part, settings, cost)
     if not settings.bias:
-        terms = replace(terms, pull=np.empty(0))
+        terms = replace(terms, bias_reward=np.empty(0))
     return _squared(terms) if part.rule.squared else terms
 
 
@@ -46,7 +46,7 @@ def _regression(part: Part, settings: Settings, cost: float) -> Terms:
 def _one_class(part: Part, settings: Settings, cost: float) -> Terms:
     count = len(part.labels)
     terms = _signed(np.arange(count), np.ones(count), np.zeros(count), part.weights)
-    return replace(terms, pull=np.array([-(settings.nu or 0) * part.weights.sum()]))
+    return replace(terms, bias_reward=np.array([-(settings.nu or 0) * part.weights.sum()]))
 
 
 def _weston_watkins(part: Part, settings: Settings, cost: float) -> Terms:
@@ -55,10 +55,10 @@ def _weston_watkins(part: Part, settings: Settings, cost: float) -> Terms:
     rows, rivals = np.divmod(np.flatnonzero(part.labels[:, None] != np.arange(k)), k)
     ones = np.ones(len(rows))
     terms = _signed(rows, ones, settings.delta * ones, cost * part.weights[rows])
-    return replace(terms, own=part.labels[rows], rival=rivals, pull=np.zeros(k), functions=k)
+    return replace(terms, own=part.labels[rows], rival=rivals, bias_reward=np.zeros(k), functions=k)
 
 
-def _signed(rows: Ints, signs: Floats, margins: Floats, caps: Floats) -> Terms:
+def _signed(rows: Array, signs: Array, margins: Array, caps: Array) -> Terms:
     count = len(rows)
     return Terms(
         rows, signs, np.zeros(count, np.intp), None, margins, caps, np.zeros(count), np.zeros(1)
@@ -68,7 +68,7 @@ def _signed(rows: Ints, signs: Floats, margins: Floats, caps: Floats) -> Terms:
 def _nu(terms: Terms, alpha_sum: float) -> Terms:
     """A bias for each sign: their mean is the model's, their distance the margin or the tube."""
     return replace(
-        terms, own=(terms.sign < 0).astype(np.intp), pull=np.array([-0.5, 0.5]) * alpha_sum
+        terms, own=(terms.sign < 0).astype(np.intp), bias_reward=np.array([-0.5, 0.5]) * alpha_sum
     )
 
 
@@ -101,11 +101,11 @@ def piece_of(part: Part, settings: Settings, terms: Terms, solution: Solution) -
         dual=solution.dual,
         finished=solution.finished,
         saturated=not (
-            part.rule.squared or terms.pull.any() or (solution.alpha >= terms.cap).any()
+            part.rule.squared or terms.bias_reward.any() or (solution.alpha >= terms.cap).any()
         ),
     )
-    if terms.pull.any():
-        piece = _nu_piece(piece, part, offset=float(-terms.pull @ bias))
+    if terms.bias_reward.any():
+        piece = _nu_piece(piece, part, offset=float(-terms.bias_reward @ bias))
     return replace(piece, bias=piece.bias + target_origin(part, settings))
 
 
@@ -136,7 +136,7 @@ def _nu_piece(piece: Piece, part: Part, offset: float) -> Piece:
     )
 
 
-def piece_of_weights(part: Part, settings: Settings, weights: Floats, bias: Floats) -> Piece:
+def piece_of_weights(part: Part, settings: Settings, weights: Array, bias: Array) -> Piece:
     """From a backend without alphas, scored by the same objective as the others."""
     scores, cost = part.source.dot(weights) + bias, settings.C or 1.0
     penalty = np.abs(weights).sum() if settings.penalty == "l1" else np.vdot(weights, weights) / 2

@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from svmcli.errors import SvmError
-from svmcli.features import Features, Floats, Ints
-from svmcli.losses import Rule
+from svmcli.kernels.factor import gram_factor
+from svmcli.kernels.features import Array, Features
+from svmcli.model.decision_rule import DecisionRule
 from svmcli.settings import Settings
-from svmcli.solvers.factor import gram_factor
-from svmcli.solvers.linear_problem import LinearProblem
-from svmcli.solvers.method import Solver
-from svmcli.solvers.solution import Solution
-from svmcli.solvers.terms import Terms
+from svmcli.solvers.certificate import Solution
+from svmcli.solvers.choose import Solver
+from svmcli.solvers.linear.linear_problem import LinearProblem
+from svmcli.solvers.problem import Terms
 from svmcli.training.formulations import terms_of
-from svmcli.training.parts import Part
+from svmcli.training.subproblems import Part
 
 COSTS = 10.0 ** np.arange(2, 15, 3)  # in units of one over the rows' spread
 SUSPECTS = 1000  # rows searched for a witness at each cost, beyond the number of features
@@ -24,7 +24,7 @@ SUSPECTS = 1000  # rows searched for a witness at each cost, beyond the number o
 class Overlap(Exception):
     """Rows, by position among the examples, and their weights. None if only rounding objects."""
 
-    def __init__(self, index: Ints | None = None, weights: Floats | None = None) -> None:
+    def __init__(self, index: Array | None = None, weights: Array | None = None) -> None:
         super().__init__(index, weights)
         self.index, self.weights = index, weights
 
@@ -75,9 +75,9 @@ def _refuse_twins(part: Part) -> None:
         raise Overlap(np.sort(part.index[order[first : first + 2]]), np.ones(2))
 
 
-def _refuse_overlap(part: Part, settings: Settings, solver: Solver, rows: Ints) -> None:
+def _refuse_overlap(part: Part, settings: Settings, solver: Solver, rows: Array) -> None:
     """A witness among some rows holds for all, and the soft margin's support is where to look."""
-    from svmcli.solvers.linear_programs import overlap
+    from svmcli.solvers.linear.linear_programs import overlap
 
     linear = settings.kernel == "linear"
     most = SUSPECTS * part.rule.n_classes + 2 * part.source.width if linear else 2 * SUSPECTS
@@ -89,7 +89,9 @@ def _refuse_overlap(part: Part, settings: Settings, solver: Solver, rows: Ints) 
         features = features.shifted(features.dense.mean(axis=0))
     # Two classes that overlap are easier to understand than a conflict among several.
     groups = [np.flatnonzero(np.isin(labels, pair)) for pair in combinations(np.unique(labels), 2)]
-    trials = [(group, labels[group] == labels[group].max(), Rule("binary")) for group in groups]
+    trials = [
+        (group, labels[group] == labels[group].max(), DecisionRule("binary")) for group in groups
+    ]
     if part.rule.scheme != "binary":
         trials.append((np.arange(len(rows)), labels, part.rule))
     for group, sides, rule in trials:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.features import Features, Floats
-from svmcli.kernels import Kernel
-from svmcli.solvers.method import SMALL_KERNEL
+from svmcli.kernels.definitions import Kernel
+from svmcli.kernels.features import Array, Features
+from svmcli.solvers.choose import SMALL_KERNEL
 
 SAMPLE = 300  # rows, of a table too large to check whole
 
@@ -33,7 +33,7 @@ def checked(kernel: Kernel, rows: Features) -> Kernel:
     return replace(kernel, definite=definite)
 
 
-def require_digits(kernel: Kernel, rows: Features, coefficients: Floats, scale: float) -> None:
+def require_digits(kernel: Kernel, rows: Features, coefficients: Array, scale: float) -> None:
     """Refuse a model whose scores, of about `scale`, are what is left of far larger terms."""
     lengths = np.sqrt(np.abs(kernel.diagonal(rows)))
     largest_terms = np.linalg.norm(coefficients * lengths[:, None]) * np.median(lengths)

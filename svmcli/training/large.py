@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.control import Control, bands
-from svmcli.data import parts as table
-from svmcli.data.encoder import Encoder
-from svmcli.data.sources import Source, paths_of
 from svmcli.errors import notices
-from svmcli.features import Features, Floats, Ints
-from svmcli.losses import Rule
-from svmcli.machine import LINEAR_VECTORS_KEPT, Support
-from svmcli.model import Model
+from svmcli.io.sources import Source, paths_of
+from svmcli.kernels.features import Array, Features
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.machine import LINEAR_VECTORS_KEPT, Support
+from svmcli.model.model import Model
+from svmcli.runtime import Control, bands
 from svmcli.settings import ReadOptions, Settings
-from svmcli.solvers import screening
-from svmcli.solvers.blocks import BLOCK_TERMS, Pass, added
-from svmcli.solvers.linear_problem import LinearProblem
-from svmcli.training import parts
+from svmcli.solvers.linear import screening
+from svmcli.solvers.linear.blocks import BLOCK_TERMS, Pass, added
+from svmcli.solvers.linear.linear_problem import LinearProblem
+from svmcli.table import chunks as table
+from svmcli.table.encoder import Encoder
+from svmcli.training import subproblems
 from svmcli.training.cluster import ClusterStore
 from svmcli.training.examples import Examples, class_weights, classes_to_fit, resolve_cost
 from svmcli.training.formulations import terms_of
@@ -78,26 +78,33 @@ def fit_large(
         totals = totals[[named.index(name) for name in classes]]
         encoder = replace(encoder, schema=replace(encoder.schema, classes=classes))
         settings = resolve_cost(settings, float(totals.sum()))
-        rule, weights = Rule.of(settings, len(classes)), class_weights(settings, classes, totals)
+        rule, weights = (
+            DecisionRule.of(settings, len(classes)),
+            class_weights(settings, classes, totals),
+        )
         # Measured from the medians, unscaled columns such as timestamps lose no digits.
         origin = (encoder.medians - encoder.center) / encoder.spread * settings.bias
         origin = np.array([origin[list(product)].prod() for product in encoder.products])
         store.convert(partial(_encoded, load, encoder, origin, rule))
-        forms = [_Form(settings, rule, weights, position) for position in range(parts.count(rule))]
+        forms = [
+            _Form(settings, rule, weights, position) for position in range(subproblems.count(rule))
+        ]
         answers = [_solve(store, form, control) for form in forms]
         support = _support(store, list(zip(forms, answers, strict=True)), origin)
     pieces = [_piece(answer, settings, support.vectors.width, origin) for answer in answers]
-    return Model(encoder, parts.assemble(pieces, settings, rule, weights, support, None)), reading
+    return Model(
+        encoder, subproblems.assemble(pieces, settings, rule, weights, support, None)
+    ), reading
 
 
-def _class_totals(load: table.Loader, chunk: table.Chunk) -> tuple[Floats]:
+def _class_totals(load: table.Loader, chunk: table.Chunk) -> tuple[Array]:
     data = load(chunk)
     assert data.labels is not None
     return (np.bincount(data.labels, data.weights, len(data.schema.classes)).astype(float),)
 
 
 def _encoded(
-    load: table.Loader, encoder: Encoder, origin: Floats, rule: Rule, chunk: table.Chunk
+    load: table.Loader, encoder: Encoder, origin: Array, rule: DecisionRule, chunk: table.Chunk
 ) -> list[Examples]:
     """The chunk's rows that count, in blocks with about as many hinge terms as stay in cache."""
     data = load(chunk).with_classes(encoder.schema.classes)
@@ -118,12 +125,12 @@ class _Form:
     """One part of the fit, as a way to turn a block of rows into hinge terms."""
 
     settings: Settings
-    rule: Rule
-    class_weights: Floats
+    rule: DecisionRule
+    class_weights: Array
     position: int
 
-    def problem(self, block: Examples) -> tuple[LinearProblem, Ints]:
-        (part,) = parts.split(block, self.rule, self.class_weights, only=self.position)
+    def problem(self, block: Examples) -> tuple[LinearProblem, Array]:
+        (part,) = subproblems.split(block, self.rule, self.class_weights, only=self.position)
         terms = terms_of(part, self.settings, self.settings.C or 1.0)
         return LinearProblem(part.loaded().source, terms), part.index
 
@@ -174,9 +181,11 @@ def _first_term(key: int, block: LinearProblem) -> LinearProblem:
     return block.take(np.arange(1))
 
 
-def _piece(answer: screening.Answer, settings: Settings, width: int, origin: Floats) -> parts.Piece:
+def _piece(
+    answer: screening.Answer, settings: Settings, width: int, origin: Array
+) -> subproblems.Piece:
     weights, bias = answer.v[:, :width], answer.v[:, width:].sum(axis=1)
-    return parts.Piece(
+    return subproblems.Piece(
         support=np.empty(0, np.intp),
         alpha=None,
         coefficients=None,
@@ -193,10 +202,10 @@ def _piece(answer: screening.Answer, settings: Settings, width: int, origin: Flo
 Solved = list[tuple[_Form, screening.Answer]]
 
 
-def _support(store: Store, solved: Solved, origin: Floats) -> Support:
+def _support(store: Store, solved: Solved, origin: Array) -> Support:
     """All support vectors are counted, but only the first are listed."""
 
-    def swept(work: Callable[[Examples, Floats], Any]) -> list[Any]:
+    def swept(work: Callable[[Examples, Array], Any]) -> list[Any]:
         return [item for found in store.each(partial(_with_alphas, work, solved)) for item in found]
 
     keys, counts = np.array(swept(_counted)).T
@@ -209,7 +218,7 @@ def _support(store: Store, solved: Solved, origin: Floats) -> Support:
 
 
 def _with_alphas(
-    work: Callable[[Examples, Floats], Any], solved: Solved, chunk: list[Examples]
+    work: Callable[[Examples, Array], Any], solved: Solved, chunk: list[Examples]
 ) -> list[Any]:
     results = []
     for block in chunk:
@@ -223,11 +232,11 @@ def _with_alphas(
     return results
 
 
-def _counted(block: Examples, alpha: Floats) -> tuple[int, int]:
+def _counted(block: Examples, alpha: Array) -> tuple[int, int]:
     return int(block.rows[0]), int(np.count_nonzero(alpha))
 
 
-def _listed(before: dict[int, int], block: Examples, alpha: Floats) -> tuple[Any, ...]:
+def _listed(before: dict[int, int], block: Examples, alpha: Array) -> tuple[Any, ...]:
     assert block.labels is not None
     earlier = before[int(block.rows[0])]
     index = np.flatnonzero(alpha)[: max(0, SUPPORT_LISTED - earlier)]

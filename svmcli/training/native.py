@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from svmcli.control import Control
-from svmcli.kernels import Kernel
+from svmcli.kernels.definitions import Kernel
+from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.solvers.linear_problem import LinearProblem
-from svmcli.solvers.method import Solver
+from svmcli.solvers.choose import Solver
+from svmcli.solvers.linear.linear_problem import LinearProblem
 from svmcli.training import hard_margin
 from svmcli.training.formulations import piece_of, terms_of
 from svmcli.training.kernel_checks import require_digits
-from svmcli.training.parts import Part, Piece
+from svmcli.training.subproblems import Part, Piece
 
 
 def fit(part: Part, settings: Settings, kernel: Kernel, control: Control, small: bool) -> Piece:
@@ -20,7 +20,7 @@ def fit(part: Part, settings: Settings, kernel: Kernel, control: Control, small:
         return piece_of(part, settings, *hard_margin.solve(part, settings, solver))
     terms = terms_of(part, settings, settings.C or 1.0)
     if settings.penalty == "l1":
-        from svmcli.solvers.linear_programs import solve_l1
+        from svmcli.solvers.linear.linear_programs import solve_l1
 
         solution = solve_l1(LinearProblem(part.source, terms), control)
     else:

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
-from svmcli.control import Control
 from svmcli.errors import SvmError, notices
-from svmcli.features import Features
-from svmcli.kernel_scores import KernelScores
-from svmcli.kernels import Kernel
+from svmcli.kernels.definitions import Kernel
+from svmcli.kernels.features import Features
+from svmcli.kernels.scores import KernelScores
+from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.solvers.solution import certify
+from svmcli.solvers.certificate import certify
 from svmcli.training.formulations import piece_of, piece_of_weights, target_origin, terms_of
-from svmcli.training.parts import Part, Piece
+from svmcli.training.subproblems import Part, Piece
 
 
 def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control) -> Piece:
@@ -41,7 +41,7 @@ def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control)
     found, beta = estimator.dual_coef_, np.zeros(len(rows))
     beta[estimator.support_] = (found if isinstance(found, np.ndarray) else found.toarray())[0]
     if scheme == "binary" and settings.nu:  # it comes back divided by the margin
-        beta *= np.abs(terms.pull).sum() / np.abs(beta).sum()
+        beta *= np.abs(terms.bias_reward).sum() / np.abs(beta).sum()
     alpha = np.clip(terms.sign * beta[terms.row], 0, terms.cap)
     alpha = np.where(alpha > terms.cap * (1 - 1e-12), terms.cap, alpha)
     weights = rows.combine(beta[:, None]) if kernel.name == "linear" else None
@@ -52,7 +52,7 @@ def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control)
     else:
         scores = rows.dot(weights)
     bias = estimator.intercept_ - target_origin(part, settings)
-    bias = bias if len(terms.pull) == 1 else terms.best_bias(alpha, scores)
+    bias = bias if len(terms.bias_reward) == 1 else terms.best_bias(alpha, scores)
     solution = certify(terms, alpha, bias, scores, weights, weights, may_stretch=False)
     return piece_of(part, settings, terms, solution)
 

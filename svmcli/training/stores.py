@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
 
-from svmcli.control import Control
-from svmcli.solvers.blocks import added
+from svmcli.runtime import Control
+from svmcli.solvers.linear.blocks import added
 
 Work = Callable[[Any], Any]
 

@@ -98,7 +98,7 @@ def test_a_models_gradient_is_that_of_its_shown_weights(svm):
 
 
 def test_the_worst_rows_come_first(svm, monkeypatch):
-    monkeypatch.setattr("svmcli.model.SCORE_CELLS", 50)
+    monkeypatch.setattr("svmcli.model.model.SCORE_CELLS", 50)
     data = svm.sample("breast_cancer")
     svm("train", data)
     ranked = sorted(svm.csv("loss", MODEL, data), key=lambda row: -float(row["loss"]))
@@ -132,8 +132,8 @@ def test_a_typed_hyperplane_on_a_long_table_is_streamed_to_the_same_report(svm, 
     weights = [f"--weights={name}={size},0,0,0,0,1,2,3,4,5,6" for size, name in enumerate(PENGUINS)]
     typed = ["loss", svm.sample("penguins"), *weights, "--lambda", 0.1, "--gradient"]
     whole = svm.json(*typed)
-    monkeypatch.setattr("svmcli.api.REPORT_MEMORY", 1)
-    monkeypatch.setattr("svmcli.api.read_training", None)
+    monkeypatch.setattr("svmcli.api.scoring.REPORT_MEMORY", 1)
+    monkeypatch.setattr("svmcli.api.scoring.read_training", None)
     assert svm.json(*typed) == whole
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from svmcli import model
+from svmcli.model import model
 
 MODEL = "model.joblib"
 

@@ -168,8 +168,8 @@ def test_a_table_beyond_the_memory_budget_is_streamed(svm):
 
 
 def test_a_large_kernel_model_says_that_its_accuracy_is_of_a_sample(svm, monkeypatch):
-    monkeypatch.setattr("svmcli.api.CHEAP_KERNEL_VALUES", 0)
-    monkeypatch.setattr("svmcli.api.TRAINING_SAMPLE", 50)
+    monkeypatch.setattr("svmcli.api.training.CHEAP_KERNEL_VALUES", 0)
+    monkeypatch.setattr("svmcli.api.training.TRAINING_SAMPLE", 50)
     assert "on 50 training rows" in svm("train", svm.sample("iris"), "--kernel", "rbf").stdout
 
 
@@ -212,7 +212,7 @@ def test_a_kernel_option_without_its_kernel_is_warned_of(svm):
 def test_folds_cut_short_by_the_time_limit_exit_4(svm, monkeypatch, option):
     def then_time_runs_out(*arguments):
         model = fit_model(*arguments)
-        monkeypatch.setattr("svmcli.control.Control.expired", True)
+        monkeypatch.setattr("svmcli.runtime.Control.expired", True)
         return model
 
     monkeypatch.setattr("svmcli.training.fit.fit_model", then_time_runs_out)

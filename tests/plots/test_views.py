@@ -7,12 +7,12 @@ from matplotlib.path import Path
 
 import svmcli
 from svmcli.api import labelled_rows
-from svmcli.data.dataset import Dataset
-from svmcli.data.reader import read_point
 from svmcli.plots.lift import lifted
 from svmcli.plots.picture import Axis
 from svmcli.plots.scene import MOST_DOTS, Scene
 from svmcli.plots.views import best_view, objective_by_epoch
+from svmcli.table.dataset import Dataset
+from svmcli.table.reader import read_point
 
 
 def scene_of(model, source=None, point=None):

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from sklearn import metrics as reference
 
-from svmcli.losses import Rule
+from svmcli.model.decision_rule import DecisionRule
 from svmcli.reports import evaluation
 from svmcli.reports.evaluation import Tally
 from svmcli.reports.metrics import measure
@@ -37,7 +37,9 @@ def three_classes():
 def test_two_classes():
     scores, labels = two_classes()
     chance = 1 / (1 + np.exp(-scores))
-    figures = tallied(Rule("binary"), ("a", "b"), scores, labels, np.hstack([1 - chance, chance]))
+    figures = tallied(
+        DecisionRule("binary"), ("a", "b"), scores, labels, np.hstack([1 - chance, chance])
+    )
     predicted = scores[:, 0] >= 0
     assert figures["confusion"] == reference.confusion_matrix(labels, predicted).tolist()
     assert figures["accuracy"] == approx(reference.accuracy_score(labels, predicted))
@@ -50,7 +52,7 @@ def test_two_classes():
 
 def test_three_classes():
     scores, labels = three_classes()
-    figures = tallied(Rule("weston-watkins", 3), ("a", "b", "c"), scores, labels)
+    figures = tallied(DecisionRule("weston-watkins", 3), ("a", "b", "c"), scores, labels)
     predicted = scores.argmax(axis=1)
     expected = reference.precision_recall_fscore_support(labels, predicted)
     for name, values in zip(("precision", "recall", "f1", "rows"), expected, strict=True):
@@ -65,7 +67,7 @@ def test_three_classes():
 
 def test_a_multiclass_auc_too_large_for_memory_is_null(monkeypatch):
     monkeypatch.setattr(evaluation, "AUC_CELLS", 500)
-    assert tallied(Rule("ovr", 3), ("a", "b", "c"), *three_classes())["auc"] is None
+    assert tallied(DecisionRule("ovr", 3), ("a", "b", "c"), *three_classes())["auc"] is None
 
 
 @pytest.mark.parametrize("offset", [0, 1.7e9])
@@ -73,14 +75,16 @@ def test_regression(offset):
     rng = np.random.default_rng(2)
     targets = np.sort(rng.normal(size=300)) + offset
     predicted = targets + rng.normal(size=300) / 2
-    figures = tallied(Rule("regress", 0), (), predicted[:, None], targets)
+    figures = tallied(DecisionRule("regress", 0), (), predicted[:, None], targets)
     assert figures["rmse"] == approx(reference.root_mean_squared_error(targets, predicted))
     assert figures["mae"] == approx(reference.mean_absolute_error(targets, predicted))
     assert figures["r2"] == approx(reference.r2_score(targets, predicted))
 
 
 def test_a_constant_target_has_no_r2():
-    assert tallied(Rule("regress", 0), (), np.zeros((70, 1)), np.full(70, 0.1))["r2"] is None
+    assert (
+        tallied(DecisionRule("regress", 0), (), np.zeros((70, 1)), np.full(70, 0.1))["r2"] is None
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +102,7 @@ def test_a_constant_target_has_no_r2():
 def test_weighted_measures(name, function):
     scores, labels = two_classes()
     weights = np.random.default_rng(3).integers(4, size=300).astype(float)
-    rule = Rule("regress", 0) if name in ("rmse", "mae", "r2") else Rule("binary")
+    rule = DecisionRule("regress", 0) if name in ("rmse", "mae", "r2") else DecisionRule("binary")
     given = scores[:, 0] if name == "auc" else rule.predict(scores)
     expected = function(labels, given, sample_weight=weights)
     assert measure(name, rule, scores, labels, weights) == approx(expected)

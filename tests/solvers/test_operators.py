@@ -7,11 +7,11 @@ from reference import blobs, examples
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from svmcli.control import Control
-from svmcli.features import Features
-from svmcli.kernel_sums import KernelSums
-from svmcli.kernels import Kernel
-from svmcli.losses import Rule
+from svmcli.kernels.definitions import Kernel
+from svmcli.kernels.features import Features
+from svmcli.kernels.sums import KernelSums
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.fit import fit_machine
 
@@ -86,7 +86,9 @@ def test_compiled_kernels_match_scikit_learn(shape, name):
     "scheme", ["binary", "weston-watkins", "crammer-singer", "ovo", "ovr", "regress", "one-class"]
 )
 def test_gradients_are_the_slopes_of_the_losses(scheme, squared):
-    rule = Rule(scheme, 2 if scheme in ("binary", "one-class") else 4, epsilon=0.3, squared=squared)
+    rule = DecisionRule(
+        scheme, 2 if scheme in ("binary", "one-class") else 4, epsilon=0.3, squared=squared
+    )
     random = np.random.default_rng(0)
     scores, direction = random.normal(size=(2, 50, rule.n_functions))
     labels = (

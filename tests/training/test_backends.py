@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from reference import blobs, examples
 
-from svmcli.control import Control
 from svmcli.errors import UsageError
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training import backends
 from svmcli.training.fit import fit_machine

@@ -10,8 +10,8 @@ from pytest import approx
 from reference import blobs, examples
 
 import svmcli
-from svmcli.control import Control
 from svmcli.errors import SvmError
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.fit import fit_machine
 

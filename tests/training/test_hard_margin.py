@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 from reference import blobs, examples, optimum
 
-from svmcli.control import Control
 from svmcli.errors import NotSeparableError
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.fit import fit_machine
 

@@ -12,8 +12,8 @@ from pytest import approx
 from reference import blobs
 
 import svmcli
-from svmcli.control import Control
 from svmcli.errors import SvmError
+from svmcli.runtime import Control
 from svmcli.training import cluster, large
 
 PARTS = "parts/*.csv"

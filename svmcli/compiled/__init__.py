@@ -1,1 +1,0 @@
-"""Numba loops. Import them late: small jobs never pay for loading Numba."""

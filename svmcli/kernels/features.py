@@ -1,0 +1,197 @@
+"""A matrix of features whose categories stay codes.
+
+The mathematics is that of one-hot columns, at a fraction of the work and memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have one
+
+# One cell of a table counted with bincount takes as long as this many BLAS multiply-adds.
+BINCOUNT_COST = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Columns in three blocks, in this order: numbers, 0/1 indicators, sparse numbers."""
+
+    dense: Array  # rows x numeric columns, float64
+    codes: Array  # rows x categorical columns, int32: which indicator is 1, or -1 for none
+    levels: int = 0  # indicators in all; each categorical column has its own range of them
+    sparse: Sparse | None = None
+
+    @staticmethod
+    def of(matrix: Array | Sparse) -> Features:
+        """Wrap a NumPy array or a SciPy sparse matrix."""
+        no_codes = np.empty((matrix.shape[0], 0), np.int32)
+        if isinstance(matrix, np.ndarray):
+            return Features(np.asarray(matrix, float), no_codes)
+        from scipy.sparse import csr_array
+
+        return Features(np.empty(no_codes.shape), no_codes, 0, csr_array(matrix, dtype=float))
+
+    @staticmethod
+    def stack(parts: list[Features]) -> Features:
+        sparse = parts[0].sparse
+        if sparse is not None:
+            from scipy.sparse import vstack
+
+            sparse = vstack([part.sparse for part in parts], format="csr")
+        dense = np.concatenate([part.dense for part in parts])
+        codes = np.concatenate([part.codes for part in parts])
+        return Features(dense, codes, parts[0].levels, sparse)
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        return self._sparse_start + (0 if self.sparse is None else self.sparse.shape[1])
+
+    @property
+    def cells(self) -> int:
+        """How many values are stored."""
+        return self.dense.size + self.codes.size + (0 if self.sparse is None else self.sparse.nnz)
+
+    @property
+    def mostly_filled(self) -> bool:
+        """Whether the sparse block would be faster, and not much larger, as a dense one."""
+        if self.sparse is None:
+            return False
+        rows, width = self.sparse.shape
+        return width <= 32 or self.sparse.nnz > 0.1 * rows * width
+
+    @property
+    def _sparse_start(self) -> int:
+        return self.dense.shape[1] + self.levels
+
+    def take(self, rows: Array | slice) -> Features:
+        """The rows at these positions: a view for a slice, else a copy."""
+        sparse = None if self.sparse is None else self.sparse[rows]
+        if isinstance(rows, slice):
+            return Features(self.dense[rows], self.codes[rows], self.levels, sparse)
+        return Features(self.dense.take(rows, 0), self.codes.take(rows, 0), self.levels, sparse)
+
+    def dot(self, weights: Array) -> Array:
+        """X W' for one weight vector in each row of W."""
+        scores = self.dense @ weights[:, : self.dense.shape[1]].T
+        if self.levels:
+            table = np.zeros((self.levels + 1, len(weights)))  # code -1 finds the last row
+            table[:-1] = weights[:, self.dense.shape[1] : self._sparse_start].T
+            for column in self.codes.T:
+                scores += table.take(column, 0)
+        if self.sparse is not None:
+            scores += self.sparse @ weights[:, self._sparse_start :].T
+        return scores
+
+    def combine(self, coefficients: Array) -> Array:
+        """A' X: a weighted sum of the rows for each column of A."""
+        parts = [coefficients.T @ self.dense]
+        if self.levels:
+            parts.append(self._sums_by_level(coefficients))
+        if self.sparse is not None:
+            parts.append((self.sparse.T @ coefficients).T)
+        return np.hstack(parts)
+
+    def gram(self, weights: Array, border: Array) -> Array:
+        """X' diag(weights) X for weights >= 0, with the columns of `border` added to X."""
+        width = self.width
+        counted = self.codes.shape[1] * (self.dense.shape[1] + self.codes.shape[1])
+        if self.sparse is not None and self.cells < 0.03 * len(self) * width:
+            matrix = self.to_sparse()
+            gram = (matrix.T @ (matrix * weights[:, None])).toarray()
+        elif self.sparse is None and 0 < counted * BINCOUNT_COST < width**2:
+            gram = self._gram_by_counting(weights)
+        else:
+            return self._gram_by_tiles(np.sqrt(weights)[:, None], border)
+        weighted = border * weights[:, None]
+        edge = self.combine(weighted)
+        return np.block([[gram, edge.T], [edge, weighted.T @ border]])
+
+    def inner(self, other: Features, out: Array | None = None) -> Array:
+        """X Y': the inner product of each of these rows with each of the other's."""
+        products = np.matmul(self.dense, other.dense.T, out=out)
+        for ours, theirs in zip(self.codes.T, other.codes.T, strict=True):
+            products += ours[:, None] == np.where(theirs < 0, -2, theirs)
+        if self.sparse is not None and other.sparse is not None:
+            # Only the columns that the other rows use matter, and those are few enough to fill in.
+            used = np.unique(other.sparse.indices)
+            ours, theirs = self.sparse[:, used], other.sparse[:, used].T.tocsc()
+            for start in range(0, len(other), 128):
+                part = slice(start, start + 128)
+                products[:, part] += ours @ theirs[:, part].toarray(order="C")
+        return products
+
+    def squared_norms(self) -> Array:
+        norms = np.einsum("ij,ij->i", self.dense, self.dense) + (self.codes >= 0).sum(axis=1)
+        return norms if self.sparse is None else norms + self.sparse.power(2).sum(axis=1)
+
+    def shifted(self, origin: Array) -> Features:
+        """The numeric block measured from another origin, so that large offsets cost no digits."""
+        return replace(self, dense=self.dense - origin)
+
+    def densified(self) -> Features:
+        """The sparse block as part of the numeric one. This reorders columns if there are codes."""
+        if self.sparse is None:
+            return self
+        return Features(np.hstack([self.dense, self.sparse.toarray()]), self.codes, self.levels)
+
+    def to_dense(self) -> Array:
+        if self.width == self.dense.shape[1]:
+            return self.dense
+        indicators = np.zeros((len(self), self.levels + 1))
+        np.put_along_axis(indicators, self.codes, 1, axis=1)
+        rest = [] if self.sparse is None else [self.sparse.toarray()]
+        return np.hstack([self.dense, indicators[:, :-1], *rest])
+
+    def to_sparse(self) -> Sparse:
+        from scipy.sparse import csr_array, hstack
+
+        if self.sparse is not None and not self._sparse_start:
+            return self.sparse
+        known = self.codes >= 0
+        starts = np.append(0, known.sum(axis=1).cumsum())
+        indicators = csr_array(
+            (np.ones(starts[-1]), self.codes[known], starts), (len(self), self.levels)
+        )
+        rest = [] if self.sparse is None else [self.sparse]
+        return hstack([csr_array(self.dense), indicators, *rest], format="csr")
+
+    def _sums_by_level(self, values: Array) -> Array:
+        sums = np.zeros((values.shape[1], self.levels + 1))
+        columns = np.ascontiguousarray(values.T)
+        for codes in np.add(self.codes.T, 1, dtype=np.intp, order="C"):
+            for total, column in zip(sums, columns, strict=True):
+                total += np.bincount(codes, column, self.levels + 1)
+        return sums[:, 1:]
+
+    def _gram_by_tiles(self, roots: Array, border: Array) -> Array:
+        size = self.width + border.shape[1]
+        height, total = max(4 * size, 2**16 // size), np.zeros((size, size))
+        for start in range(0, len(self), height):
+            rows = slice(start, start + height)
+            tile = np.concatenate([self.take(rows).to_dense(), border[rows]], axis=1)
+            tile *= roots[rows]
+            total += tile.T @ tile
+        return total
+
+    def _gram_by_counting(self, weights: Array) -> Array:
+        weighted, size = self.dense * weights[:, None], self.levels + 1
+        codes = np.add(self.codes.T, 1, dtype=np.intp, order="C")
+        pairs, diagonal = np.zeros(size * size), np.zeros(size)
+        for position, column in enumerate(codes):
+            diagonal += np.bincount(column, weights, size)
+            if position:
+                cells = (column * size + codes[:position]).ravel()
+                pairs += np.bincount(cells, np.tile(weights, position), size * size)
+        lower = pairs.reshape(size, size)[1:, 1:]
+        mixed = self._sums_by_level(weighted)
+        indicators = lower + lower.T + np.diag(diagonal[1:])
+        return np.block([[weighted.T @ self.dense, mixed], [mixed.T, indicators]])

@@ -1,0 +1,1 @@
+"""The model file: its container, the fields of each section, and the migration of format 1."""

@@ -1,0 +1,94 @@
+"""The `machine` of a model file. Compiled code trusts its indices, so they are checked."""
+
+import math
+
+import numpy as np
+
+from svmcli.kernels.features import Features
+from svmcli.model.file.settings_fields import SETTINGS
+from svmcli.model.file.values import (
+    ARRAY,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    SPARSE,
+    list_of,
+    optional,
+    record,
+    require,
+    require_indices,
+    require_numbers,
+)
+from svmcli.model.machine import Certificate, Coefficients, Machine, Support
+
+FEATURES = record(Features, dense=ARRAY, codes=ARRAY, levels=INTEGER, sparse=optional(SPARSE))
+SUPPORT = record(
+    Support, count=INTEGER, rows=ARRAY, labels=ARRAY, alpha=optional(ARRAY), vectors=FEATURES
+)
+CERTIFICATE = record(
+    Certificate,
+    objective=NUMBER,
+    gap=optional(NUMBER),
+    converged=optional(FLAG),
+    stopped_early=FLAG,
+    history=list_of(NUMBER),
+)
+MACHINE = record(
+    Machine,
+    settings=SETTINGS,
+    n_classes=INTEGER,
+    weights=optional(ARRAY),
+    bias=ARRAY,
+    coefficients=optional(record(Coefficients, vector=ARRAY, function=ARRAY, value=ARRAY)),
+    support=SUPPORT,
+    margin_norms=ARRAY,
+    costs=ARRAY,
+    class_weights=ARRAY,
+    penalty=NUMBER,
+    offset=NUMBER,
+    certificate=CERTIFICATE,
+    relevance=optional(ARRAY),
+)
+
+
+def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse: int) -> None:
+    rule, support, vectors = machine.rule, machine.support, machine.support.vectors
+    functions, count, kept = rule.n_functions, len(support.rows), len(vectors)
+    require_numbers("bias", machine.bias, functions)
+    require_numbers("costs", machine.costs, functions)
+    joint = rule.scheme in ("weston-watkins", "crammer-singer")
+    require_numbers(
+        "margins", machine.margin_norms, math.comb(functions, 2) if joint else functions
+    )
+
+    require("support vectors", kept <= count <= support.count)
+    require_indices("row numbers", support.rows, math.inf, count)
+    if machine.settings.task == "classify":
+        require_indices("labels", support.labels, machine.n_classes, count)
+    else:
+        require("labels", support.labels.shape == (count,))
+    if support.alpha is not None:
+        require_numbers("alpha", support.alpha, count)
+    if machine.settings.kernel == "precomputed":
+        require_indices("support vectors", vectors.codes, dense, kept, 1)
+    else:
+        require_numbers("support vectors", vectors.dense, kept, dense)
+        require_indices("support vectors", vectors.codes + 1, levels + 1, kept, coded)
+        require("support vectors", vectors.levels == levels and vectors.codes.dtype == np.int32)
+        require("support vectors", (vectors.sparse is None) == (not sparse))
+        if vectors.sparse is not None:
+            require("support vectors", vectors.sparse.shape == (kept, sparse))
+            require_numbers("support vectors", vectors.sparse.data, vectors.sparse.nnz)
+
+    if machine.relevance is not None:
+        require_numbers("relevance", machine.relevance, dense + levels + sparse)
+        require("relevance", (machine.relevance >= 0).all())
+    if machine.weights is not None:
+        require_numbers("weights", machine.weights, functions, dense + levels + sparse)
+    else:
+        require("coefficients", machine.coefficients is not None and kept == count)
+    if (coefficients := machine.coefficients) is not None:
+        size = len(coefficients.value)
+        require_numbers("coefficients", coefficients.value, size)
+        require_indices("coefficients", coefficients.vector, count, size)
+        require_indices("coefficients", coefficients.function, functions, size)

@@ -1,0 +1,41 @@
+"""The `settings` of a model file."""
+
+from svmcli.model.file.values import FLAG, INTEGER, NUMBER, TEXT, by_name, optional, record
+from svmcli.settings import Settings
+
+SETTINGS = record(
+    Settings,
+    task=TEXT,
+    kernel=TEXT,
+    gamma=optional(NUMBER, "scale", "auto"),
+    degree=INTEGER,
+    coef0=optional(NUMBER),
+    learn_relevance=FLAG,
+    cell_size=optional(INTEGER),
+    C=optional(NUMBER),
+    lam=optional(NUMBER),
+    nu=optional(NUMBER),
+    epsilon=optional(NUMBER),
+    multiclass=optional(TEXT),
+    delta=NUMBER,
+    bias=FLAG,
+    loss=TEXT,
+    penalty=TEXT,
+    class_weight=optional(by_name(NUMBER), "balanced"),
+    positive=optional(TEXT),
+    scale=TEXT,
+    expand=INTEGER,
+    ngrams=INTEGER,
+    select=optional(INTEGER),
+    probability=FLAG,
+    miss_cost=optional(by_name(NUMBER)),
+    threshold=optional(NUMBER),
+    recall=optional(NUMBER),
+    precision=optional(NUMBER),
+    backend=TEXT,
+    tol=NUMBER,
+    seed=INTEGER,
+    epochs=optional(INTEGER),
+    learning_rate=optional(NUMBER),
+    batch_size=optional(INTEGER),
+)

@@ -1,0 +1,112 @@
+"""A fitted SVM on features: its decision functions, support vectors and certificate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmcli.kernels.definitions import Kernel, KernelFunction
+from svmcli.kernels.features import Array, Features
+from svmcli.kernels.scores import KernelScores
+from svmcli.model.decision_rule import DecisionRule
+from svmcli.runtime import Control
+from svmcli.settings import Settings
+
+LINEAR_VECTORS_KEPT = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """The support vectors, in row order."""
+
+    count: int  # exceeds len(rows) only after a fit that was too large for memory
+    rows: Array  # counted from 1
+    labels: Array  # class positions, or regression targets
+    alpha: Array | None  # added over the row's hinge terms; None from a backend without alphas
+    vectors: Features  # all of a kernel model's; the first LINEAR_VECTORS_KEPT of a linear one's
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """A sparse matrix: decision function `function[i]` holds `value[i]` K(x, `vector[i]`)."""
+
+    vector: Array  # positions in Support
+    function: Array
+    value: Array
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How good the fit is. `gap` and `converged` are None where no bound exists."""
+
+    objective: float
+    gap: float | None = None
+    converged: bool | None = None
+    stopped_early: bool = False  # by the time limit or a stall, before --tol
+    history: tuple[float, ...] = ()  # the objective after each epoch of sgd
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """objective = penalty + offset + sum over rows of weight * class weight * cost * loss."""
+
+    settings: Settings  # with C, gamma, epsilon, nu and multiclass as they were chosen
+    n_classes: int  # 2 for one-class, 0 for regression
+    weights: Array | None  # functions x features; None without a linear kernel
+    bias: Array  # one for each function
+    coefficients: Coefficients | None  # every kernel model has them; a linear one may
+    support: Support
+    margin_norms: Array  # |w| of each function; of w_i - w_j for each pair in a joint scheme
+    costs: Array  # C of each function; 0 for a hard margin
+    class_weights: Array  # one for each class; empty unless classifying
+    penalty: float
+    offset: float  # the nu forms' extra term
+    certificate: Certificate
+    relevance: Array | None = None  # what the kernel multiplies each feature by
+    kernel_function: KernelFunction | None = None  # a custom kernel; never saved
+
+    @cached_property
+    def rule(self) -> DecisionRule:
+        return DecisionRule.of(self.settings, self.n_classes)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel.of(self.settings, self.kernel_function, self.relevance)
+
+    def scores(self, features: Features, control: Control | None = None) -> Array:
+        """Rows x decision functions, in float64. Overflow leaves values that are not finite."""
+        if self.weights is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return features.dot(self.weights) + self.bias
+        return self._kernel_scores.exact(features, control or Control())
+
+    def decisive_scores(self, features: Features, control: Control | None = None) -> Array:
+        """Scores that are only as exact as it takes to give the predictions of `scores`."""
+        if self.weights is not None or self.rule.scheme == "regress":
+            return self.scores(features, control)
+        scores, error = self._kernel_scores.rough(features, control or Control())
+        if error and len(close := np.flatnonzero(~self.rule.decided(scores, error))):
+            scores[close] = self.scores(features.take(close), control)
+        return scores
+
+    @cached_property
+    def _kernel_scores(self) -> KernelScores:
+        """One-vs-one support vectors go by class, since each serves only its class's pairs."""
+        entries, vectors = self.coefficients, self.support.vectors
+        assert entries is not None
+        groups = self.support.labels if self.rule.scheme == "ovo" else np.zeros(len(vectors))
+        blocks, group_of_entry = [], groups[entries.vector]
+        for group in np.unique(groups):
+            members, own = np.flatnonzero(groups == group), group_of_entry == group
+            functions, columns = np.unique(entries.function[own], return_inverse=True)
+            matrix = np.zeros((len(members), len(functions)))
+            matrix[np.searchsorted(members, entries.vector[own]), columns] = entries.value[own]
+            blocks.append((members, functions, matrix))
+        return KernelScores(self.kernel, vectors, blocks, self.bias)
+
+    def cost(self, scores: Array, labels: Array, weights: Array | None = None) -> float:
+        """What these rows add to the objective."""
+        costs = self.rule.losses(scores, labels, self.costs)
+        if len(self.class_weights):
+            costs *= self.class_weights[labels]
+        return float(costs.sum() if weights is None else costs @ weights)

@@ -1,0 +1,109 @@
+"""From scores to probabilities.
+
+A calibration is a slope for each class, then an offset for each. The probabilities are the softmax
+of slope * evidence + offset, except that no class may overtake the predicted one.
+"""
+
+import numpy as np
+
+from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
+
+LEAST_SLOPE = 0.01  # so that a probability rises with its score, however little the score tells
+TIE_BREAK = 1e-9  # the lead of the predicted class on the boundary itself
+NEWTON_STEPS = 100
+
+
+def n_parameters(rule: DecisionRule) -> int:
+    return 2 * rule.n_classes
+
+
+def probabilities(rule: DecisionRule, scores: Array, calibration: Array) -> Array:
+    """Rows x classes. The class that `rule` predicts always has the largest."""
+    logits = _logits(_evidence(rule, scores), calibration)
+    standings = rule.class_scores(scores)
+    behind = np.arcsinh(standings.max(axis=1, keepdims=True) - standings)
+    rows, predicted = np.arange(len(scores)), rule.predict(scores)
+    own = logits[rows, predicted]
+    logits = np.minimum(logits, own[:, None] - LEAST_SLOPE * behind)
+    logits[rows, predicted] = own + TIE_BREAK
+    return np.exp(_log_softmax(logits))
+
+
+def fit_calibration(
+    rule: DecisionRule, scores: Array, labels: Array, weights: Array | None
+) -> Array:
+    """The calibration of least log loss on these held-out scores."""
+    k = rule.n_classes
+    evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, k)
+    start = np.repeat([LEAST_SLOPE, 0], k)
+    free = np.arange(2 * k) < 2 * k - 1  # only differences of offsets matter
+    while True:
+        fitted = _minimise(evidence, targets, start, free)
+        too_flat = fitted[:k] < LEAST_SLOPE
+        if not too_flat.any():
+            return fitted
+        free[:k] &= ~too_flat
+
+
+def _evidence(rule: DecisionRule, scores: Array) -> Array:
+    """How far each class trails the best: damped, or one far-off row would be called certain."""
+    if rule.scheme == "ovo":  # votes would hide how close it was, so a class's worst duel counts
+        standings = rule.duels(scores).min(axis=2) / 2
+    else:
+        standings = rule.class_scores(scores) / rule.delta
+    return np.arcsinh(standings - standings.max(axis=1, keepdims=True))
+
+
+def _soft_targets(labels: Array, weights: Array | None, n_classes: int) -> Array:
+    """Platt's targets, times each row's weight: n rows justify only (n + 1) / (n + 2)."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    weights = weights / min(1.0, weights[weights > 0].mean())  # shares still count as rows
+    doubt = 1 / (np.bincount(labels, weights)[labels, None] + 2)
+    own = labels[:, None] == np.arange(n_classes)
+    return np.where(own, 1 - doubt, doubt / (n_classes - 1)) * weights[:, None]
+
+
+def _minimise(evidence: Array, targets: Array, parameters: Array, free: Array) -> Array:
+    """Newton's method with step halving; the log loss is convex."""
+
+    def loss(trial: Array) -> float:
+        return -float(np.vdot(targets, _log_softmax(_logits(evidence, trial))))
+
+    for _ in range(NEWTON_STEPS):
+        gradient, hessian = _derivatives(evidence, targets, parameters)
+        step, current = np.zeros(len(parameters)), loss(parameters)
+        step[free] = np.linalg.lstsq(hessian[np.ix_(free, free)], gradient[free])[0]
+        if gradient @ step < 1e-12 * current:
+            break
+        while loss(parameters - step) > current:
+            step /= 2
+        parameters = parameters - step
+    return parameters
+
+
+def _derivatives(evidence: Array, targets: Array, parameters: Array) -> tuple[Array, Array]:
+    shares = np.exp(_log_softmax(_logits(evidence, parameters)))
+    expected = shares * targets.sum(axis=1, keepdims=True)
+    inputs = (evidence, np.ones(evidence.shape))  # what the slopes and the offsets multiply
+    gradient = np.concatenate([((expected - targets) * u).sum(axis=0) for u in inputs])
+    hessian = np.block(
+        [
+            [
+                np.diag((expected * u * v).sum(axis=0)) - (expected * u).T @ (shares * v)
+                for v in inputs
+            ]
+            for u in inputs
+        ]
+    )
+    return gradient, hessian
+
+
+def _logits(evidence: Array, calibration: Array) -> Array:
+    slopes, offsets = np.split(calibration, 2)
+    return slopes * evidence + offsets
+
+
+def _log_softmax(logits: Array) -> Array:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))

@@ -1,0 +1,1 @@
+"""The solver in a kernel's space."""

@@ -1,0 +1,169 @@
+"""Mehrotra's predictor-corrector method on the normal equations.
+
+Solves the problem of `Terms` over explicit features, less `folded . v`, which stands for the terms
+that screening has fixed. For each term, a is its alpha, u = cap - a, s is its surplus over the
+margin and xi its slack. The optimum has
+
+    penalised * v = Z' a + bias_reward + folded,
+    Z v + softness a + xi - s = margin,
+    a s = u xi = 0.
+
+Stops when the gap is rounding (with many weights, well under `tol`), or no longer falls. Then
+each alpha goes to its bound or is declared free, and the free ones are solved for exactly.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmcli.kernels.features import Array
+from svmcli.runtime import Control
+from svmcli.solvers.certificate import EXACT, relative_gap
+from svmcli.solvers.linear.linear_problem import LinearProblem
+
+MOST_ITERATIONS = 200
+CORRECTORS = 2
+ROUNDING = 1e-11
+DEAR_STEPS = 1500  # weights, from which the last few steps are worth saving
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    v: Array
+    a: Array
+    u: Array
+    s: Array
+    xi: Array
+
+    def moved(self, step: "Point", length: float) -> "Point":
+        pairs = zip(vars(self).values(), vars(step).values(), strict=True)
+        return Point(*(ours + length * change for ours, change in pairs))
+
+    def room(self, step: "Point") -> float:
+        """The longest step, up to 1, that keeps a, u, s and xi positive."""
+        ratios = step.a / self.a, step.u / self.u, step.s / self.s, step.xi / self.xi
+        return 1 / max(1.0, *(-ratio.min() for ratio in ratios))
+
+    @property
+    def slackness(self) -> float:
+        return float(self.a @ self.s + self.u @ self.xi)
+
+
+def solve(
+    problem: LinearProblem,
+    tol: float,
+    control: Control,
+    folded: Array | float = 0.0,
+    fixed_gain: float = 0.0,
+    start: tuple[Array, Array, float] | None = None,
+) -> tuple[Array, Array]:
+    """v and alpha. `start` is a guess at both, and by how much its values may be off."""
+    terms, bias_reward = problem.terms, problem.bias_reward + folded
+
+    def bounds(v: Array, alpha: Array) -> tuple[float, float]:
+        loss = terms.loss(terms.margin - problem.forward(v)) + fixed_gain - np.sum(folded * v)
+        gain, implied = terms.gain(alpha) + fixed_gain, problem.adjoint(alpha) + folded
+        primal, dual, _ = problem.bounds(v, loss, gain, implied)
+        return primal, dual
+
+    goal = max(ROUNDING, tol / 20) if problem.penalised.size > DEAR_STEPS else ROUNDING
+    point = previous = _first_point(problem, start)
+    best, best_gap, stalls = (point, previous), np.inf, 0
+    with np.errstate(all="ignore"):
+        for _ in range(MOST_ITERATIONS):
+            primal, dual = bounds(point.v, point.a)
+            gap = relative_gap(primal, dual)
+            if gap < best_gap or best_gap > 1:
+                best, best_gap = (point, previous), gap
+            control.report(min(gap, 1.0))
+            slackness = point.slackness / max(abs(primal), 1e-300)
+            stalls += slackness < 1e-3 * min(gap, 1e-6)
+            if max(gap, slackness) < goal or stalls > 2 or control.expired:
+                break
+            following = _step(problem, point, bias_reward)
+            if not np.isfinite(following.slackness):
+                break
+            previous, point = point, following
+        plain = best[0].v, np.minimum(best[0].a, terms.cap)
+        if control.expired:
+            return plain
+        held = replace(terms, bias_reward=problem.split(bias_reward)[1])
+        rounded = held.balanced(_rounded(problem, *best))
+        candidates = [
+            _polished(problem, plain[0], rounded, bias_reward),
+            (plain[0], rounded),
+            plain,
+        ]
+        allowed = max(10 * best_gap, EXACT)
+        return next((pair for pair in candidates if relative_gap(*bounds(*pair)) <= allowed), plain)
+
+
+def _first_point(problem: LinearProblem, start: tuple[Array, Array, float] | None) -> Point:
+    terms = problem.terms
+    v, a, spread = start or (0 * problem.penalised, terms.cap / 2, terms.scale)
+    a = np.clip(a, 0.1 * terms.cap, 0.9 * terms.cap)
+    if terms.softness.any():
+        a = np.minimum(a, terms.scale / terms.softness)
+    shortfall = terms.margin - problem.forward(v) - terms.softness * a
+    s, xi = np.maximum(-shortfall, 0) + spread, np.maximum(shortfall, 0) + spread
+    return Point(v, a, terms.cap - a, s, xi)
+
+
+def _step(problem: LinearProblem, point: Point, bias_reward: Array) -> Point:
+    terms, (v, a, u, s, xi) = problem.terms, vars(point).values()
+    dual_residual = problem.penalised * v - problem.adjoint(a) - bias_reward
+    primal_residual = problem.forward(v) + terms.softness * a + xi - s - terms.margin
+    weights = 1 / (s / a + xi / u + terms.softness)
+    newton = problem.newton_solver(problem.curvature(weights))
+
+    def direction(lower: Array, upper: Array) -> tuple[Point, float]:
+        """The step that changes a s by `lower` and u xi by `upper`, and how much of it fits."""
+        r = lower / a - upper / u - primal_residual
+        dv = newton(problem.adjoint(weights * r) - dual_residual)
+        da = weights * (r - problem.forward(dv))
+        step = Point(dv, da, -da, (lower - s * da) / a, (upper + xi * da) / u)
+        return step, point.room(step)
+
+    step, length = direction(-a * s, -u * xi)
+    centring = (point.moved(step, length).slackness / point.slackness) ** 3
+    mu = centring * point.slackness / (2 * len(terms))
+    lower, upper = mu - a * s - step.a * step.s, mu - u * xi - step.u * step.xi
+    step, length = direction(lower, upper)
+    for _ in range(CORRECTORS if length < 0.7 else 0):  # Gondzio's: centre the terms that block
+        trial = point.moved(step, min(1.0, 1.5 * length + 0.1))
+        lower, upper = (
+            target + np.maximum(np.clip(product, 0.1 * mu, 10 * mu) - product, -10 * mu)
+            for target, product in ((lower, trial.a * trial.s), (upper, trial.u * trial.xi))
+        )
+        corrected, longer = direction(lower, upper)
+        if longer < 1.01 * length:
+            break
+        step, length = corrected, longer
+    return point.moved(step, 0.995 * length)
+
+
+def _rounded(problem: LinearProblem, point: Point, previous: Point) -> Array:
+    """Of each complementary pair, the one that shrinks faster is the zero (Tapia's indicator)."""
+    alpha = np.minimum(point.a, problem.terms.cap)
+    at_cap = (point.u / previous.u < point.xi / previous.xi) & (point.u < 0.01 * point.a)
+    at_zero = (point.a / previous.a < point.s / previous.s) & (point.a < 0.01 * point.u)
+    return np.where(at_zero, 0, np.where(at_cap, problem.terms.cap, alpha))
+
+
+def _polished(
+    problem: LinearProblem, v: Array, alpha: Array, bias_reward: Array
+) -> tuple[Array, Array]:
+    """Put the free terms exactly on the margin, by the method of multipliers."""
+    index = np.flatnonzero((alpha > 0) & (alpha < problem.terms.cap))
+    free, alpha = problem.take(index), alpha.copy()
+    terms = free.terms
+    stiffness = 1e9 / max(free.features.squared_norms().max(initial=0), 1e-30)
+    weights = 1 / (terms.softness + 1 / stiffness)
+    newton = problem.newton_solver(free.curvature(weights))
+    for _ in range(4):
+        miss = terms.margin - free.forward(v) - terms.softness * alpha[index]
+        unbalanced = problem.penalised * v - problem.adjoint(alpha) - bias_reward
+        dv = newton(free.adjoint(weights * miss) - unbalanced)
+        v = v + dv
+        alpha[index] += weights * (miss - free.forward(dv))
+    return v, np.clip(alpha, 0, problem.terms.cap)

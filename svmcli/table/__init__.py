@@ -1,0 +1,1 @@
+"""From cells to features: infer the columns' types, learn their statistics, encode them."""

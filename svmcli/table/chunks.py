@@ -1,0 +1,134 @@
+"""Tables larger than memory, as steps that may run on different machines.
+
+`read` takes them in turn. `parse_part` turns each part into chunks, once. `fit_encoder` sweeps over
+the stored chunks for the schema and the encoder of the whole table. Everything that passes between
+the steps can be pickled.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import accumulate
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmcli.errors import SvmError, UsageError
+from svmcli.io.formats import open_table
+from svmcli.io.sources import Source, paths_of
+from svmcli.settings import ReadOptions, Task
+from svmcli.table.dataset import Dataset
+from svmcli.table.encoder import Encoder
+from svmcli.table.inference.census import Census, Finisher, settle
+from svmcli.table.inference.plan import Plan
+from svmcli.table.reader.drafting import draft_part, make_plan, read_by_plan
+from svmcli.table.statistics import Summary, Sweep, swept_medians
+
+CHUNK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    part: str
+    draft: Dataset  # its rows are counted from the start of the part
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Turns a chunk into its labelled rows, in the table's schema and with its row numbers."""
+
+    finisher: Finisher
+    offsets: dict[str, int]  # the rows before each part
+    rows: int  # with a label, in the whole table
+
+    def __call__(self, chunk: Chunk) -> Dataset:
+        rows = chunk.draft.rows.astype(np.int64) + self.offsets[chunk.part]
+        return self.finisher(replace(chunk.draft, rows=rows))
+
+
+def read(
+    source: Source, options: ReadOptions, store: Any, scale: str, expand: int = 1
+) -> tuple[Encoder, Loader]:
+    """Fill a `training.stores.Store` with the chunks of a table that `plan` accepts."""
+    paths = paths_of(source)
+
+    def attempt(plan: Plan, _: object) -> tuple[Encoder, Loader]:
+        store.fill(partial(parse_part, plan), paths)
+        return fit_encoder(plan, store.each, scale, expand)
+
+    return read_by_plan(paths, options, "classify", attempt)
+
+
+def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:
+    """Refuses a table that cannot be read part by part."""
+    paths = paths_of(source)
+    if not paths or any(path.is_fifo() for path in paths):
+        raise UsageError("Training part by part needs files. Save the data, and name the files.")
+    with open_table(paths[0], options) as table:
+        made = make_plan(table, options, task, {})
+    if made.schema.sparse_width or made.schema.text:
+        raise SvmError(
+            "LIBSVM files and --text columns are trained in memory on one machine. "
+            "Raise --memory, leave out --cluster, or use fewer rows."
+        )
+    return made
+
+
+def parse_part(plan: Plan, path: str | Path) -> Iterator[Chunk]:
+    """Chunks of about CHUNK_CELLS cells, whatever the size of the part."""
+    pending: list[Dataset] = []
+    with open_table(Path(path), plan.options) as table:
+        for draft in draft_part(table, plan):
+            pending.append(replace(draft, ids={}, groups=None))
+            if sum(map(len, pending)) * (len(plan.schema.columns) + 2) >= CHUNK_CELLS:
+                yield Chunk(str(path), _compact(Dataset.concat(pending)))
+                pending.clear()
+    if pending:
+        yield Chunk(str(path), _compact(Dataset.concat(pending)))
+
+
+def fit_encoder(plan: Plan, sweep: Sweep, scale: str, expand: int = 1) -> tuple[Encoder, Loader]:
+    """`sweep(f)` must give `f(chunk)` for each stored chunk, in the order of the table."""
+    sizes = Counter[str]()
+
+    def counted() -> Iterator[Census]:
+        for part, census in sweep(partial(_count, plan)):
+            sizes[part] += census.rows + census.unlabelled
+            yield census
+
+    census = reduce(Census.add, counted())
+    schema = settle(plan, census)
+    offsets = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
+    loader = Loader(Finisher(schema), offsets, census.rows)
+
+    def sweep_rows(function: Callable[[Dataset], Any]) -> Any:
+        return sweep(partial(_on_rows, function, loader))
+
+    summary = reduce(add, sweep_rows(Summary.of))
+    return Encoder.of(schema, summary, swept_medians(sweep_rows, summary), scale, expand), loader
+
+
+def _count(plan: Plan, chunk: Chunk) -> tuple[str, Census]:
+    return chunk.part, Census.of(chunk.draft, plan)
+
+
+def _on_rows(function: Callable[[Dataset], Any], loader: Loader, chunk: Chunk) -> Any:
+    return function(loader(chunk))
+
+
+def _compact(draft: Dataset) -> Dataset:
+    """The same values in the narrowest types that hold them exactly."""
+    with np.errstate(over="ignore"):
+        narrow = draft.numbers.astype(np.float32)
+    exact = ((narrow == draft.numbers) | np.isnan(narrow)).all()
+    draft = replace(draft, rows=_narrow(draft.rows), codes=_narrow(draft.codes))
+    if draft.schema.classes:
+        draft = replace(draft, labels=_narrow(draft.labels))
+    return replace(draft, numbers=narrow) if exact else draft
+
+
+def _narrow(counts: Any) -> Any:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))

@@ -1,0 +1,135 @@
+"""A parsed table: typed, but with nothing yet learnt from its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmcli.kernels.features import Array, Sparse
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model reads, and its classes. Plain values, so that it saves as JSON."""
+
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    levels: tuple[tuple[str, ...], ...] = ()  # of each categorical column, sorted; "" is a gap
+    text: tuple[str, ...] = ()
+    sparse_width: int = 0  # columns of a LIBSVM file
+    target: str | None = None
+    classes: tuple[str, ...] = ()  # sorted, but for a model's two: there the positive is second
+    weight: str | None = None
+    header: tuple[str, ...] = ()  # every column of the training file, in order
+    signs: tuple[str, ...] = ()  # each numeric column's currency or percent sign, if any has one
+    target_sign: str = ""
+    decimal: str = "."
+    first_index: int = 1  # of a LIBSVM file's columns; some programs count from 0
+    gap_words: tuple[str, ...] = ()  # from --na, beside the usual ones
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The input columns, in the training file's order."""
+        if self.sparse_width:
+            return numbered(self.sparse_width, self.first_index)
+        place = {name: position for position, name in enumerate(self.header)}
+        names = self.numeric + self.categorical + self.text
+        return tuple(sorted(names, key=lambda name: place.get(name, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    schema: Schema
+    rows: Array  # each row's number in its file, counted from 1
+    numbers: Array  # rows x numeric columns, NaN for a gap
+    codes: Array  # rows x categorical columns, int32: positions in schema.levels, -1 if unseen
+    texts: tuple[NDArray[Any], ...] = ()
+    sparse: Sparse | None = None
+    labels: Array | None = None  # positions in schema.classes, or regression targets
+    weights: Array | None = None
+    groups: Array | None = None
+    ids: dict[str, NDArray[Any]] = field(default_factory=dict)  # --id columns, as text
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: Array | slice) -> Dataset:
+        names = ("rows", "numbers", "codes", "sparse", "labels", "weights", "groups")
+        columns = {name: getattr(self, name) for name in names}
+        return replace(
+            self,
+            texts=tuple(text[index] for text in self.texts),
+            ids={name: column[index] for name, column in self.ids.items()},
+            **{name: column[index] for name, column in columns.items() if column is not None},
+        )
+
+    def with_classes(self, classes: Sequence[str]) -> Dataset:
+        """The same rows, labelled by position in another list of classes; -1 if it lacks one."""
+        if self.labels is None or tuple(classes) == self.schema.classes:
+            return self
+        labels = positions(self.schema.classes, classes)[self.labels].astype(np.intp)
+        return replace(self, schema=replace(self.schema, classes=tuple(classes)), labels=labels)
+
+    def with_levels(self, levels: tuple[tuple[str, ...], ...]) -> Dataset:
+        """The same rows, coded by position in other lists of levels; -1 if one lacks a level."""
+        if levels == self.schema.levels:
+            return self
+        codes = np.empty(self.codes.shape, np.int32)
+        for column, (ours, theirs) in enumerate(zip(self.schema.levels, levels, strict=True)):
+            codes[:, column] = positions(ours, theirs)[self.codes[:, column]]
+        return replace(self, schema=replace(self.schema, levels=levels), codes=codes)
+
+    @staticmethod
+    def concat(parts: Iterable[Dataset]) -> Dataset:
+        """Join chunks of the same columns. Levels and classes that differ are united by name."""
+        # A bytearray grows in place, so the numbers are never held twice.
+        numbers, kept, width = bytearray(), [], 0
+        for part in parts:
+            numbers.extend(np.ascontiguousarray(part.numbers, float).data)
+            kept.append(replace(part, numbers=np.empty((len(part), 0))))
+            width = part.numbers.shape[1]
+        first = kept[0]
+        levels = tuple(map(_unite, zip(*(part.schema.levels for part in kept), strict=True)))
+        classes = _unite(part.schema.classes for part in kept)
+        kept = [part.with_classes(classes).with_levels(levels) for part in kept]
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in kept])
+            for name in ("rows", "codes", "labels", "weights", "groups")
+            if getattr(first, name) is not None
+        }
+        if first.sparse is not None:
+            from scipy.sparse import vstack
+
+            widest = max(part.sparse.shape[1] for part in kept if part.sparse is not None)
+            joined["sparse"] = vstack([widened(part.sparse, widest) for part in kept], format="csr")
+        return Dataset(
+            kept[0].schema,
+            numbers=np.frombuffer(numbers).reshape(len(joined["rows"]), width),
+            texts=tuple(map(np.concatenate, zip(*(part.texts for part in kept), strict=True))),
+            ids={name: np.concatenate([part.ids[name] for part in kept]) for name in first.ids},
+            **joined,
+        )
+
+
+def widened(matrix: Sparse, width: int) -> Sparse:
+    return type(matrix)((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], width))
+
+
+def _unite(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for names in lists for name in names))
+
+
+def numbered(count: int, first: int = 1) -> tuple[str, ...]:
+    """Names for columns that have none."""
+    return tuple(f"x{number}" for number in range(first, first + count))
+
+
+def positions(names: Iterable[str], among: Sequence[str]) -> Array:
+    """A table that turns codes of `names` into codes of `among`. Unknown and -1 give -1."""
+    place = {name: position for position, name in enumerate(among)}
+    return np.array([*(place.get(name, -1) for name in names), -1], np.int32)

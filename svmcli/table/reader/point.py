@@ -1,0 +1,41 @@
+"""One row, typed on the command line."""
+
+import csv
+import io
+
+from svmcli.errors import SvmError
+from svmcli.io.csv_rows import cut
+from svmcli.io.names import Names, counted, listing
+from svmcli.io.sources import Held
+from svmcli.settings import ReadOptions
+from svmcli.table.dataset import Dataset, Schema
+from svmcli.table.reader.scoring import read_scoring
+
+
+def read_point(text: str, schema: Schema) -> Dataset:
+    """One typed row: `1,2` in the order of the model's columns, `a=1,b=2`, or `1:0.5 7:2`."""
+    line = " ".join(text.splitlines())
+    if schema.sparse_width and ":" in line:
+        return _read_typed(line, schema, ReadOptions())
+    cells = (
+        [line] if len(schema.columns) == 1 and schema.text else next(cut([line], ",", False), [])
+    )
+    names, known = schema.columns, Names(schema.columns, "the model")
+    if cells and all("=" in cell and cell.partition("=")[0] in known for cell in cells):
+        names, _, cells = zip(*(cell.partition("=") for cell in cells), strict=True)
+    elif len(cells) != len(names):
+        raise SvmError(
+            f"--point has {counted(len(cells), 'value')}, but the model needs {len(names):,}, "
+            f"separated by commas: {listing(names, 12)}."
+        )
+    table = io.StringIO()
+    csv.writer(table).writerows([names, [cell.strip() or "NA" for cell in cells]])
+    try:
+        return _read_typed(table.getvalue(), schema, ReadOptions(delimiter=",", header=True))
+    except SvmError as error:
+        raise SvmError(str(error).replace("--point, line 2", "--point")) from None
+
+
+def _read_typed(text: str, schema: Schema, options: ReadOptions) -> Dataset:
+    typed = Held("--point", text.encode(errors="replace"))
+    return Dataset.concat(read_scoring(typed, schema, options, labelled=False))

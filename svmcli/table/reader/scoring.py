@@ -1,0 +1,192 @@
+"""Reading rows for a model to score, in chunks, with the types that its columns had in training."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.errors import SvmError, notices
+from svmcli.io.cells import ANY_CURRENCY, Words, is_gap
+from svmcli.io.formats import open_table
+from svmcli.io.libsvm import SparseBlock, SparseTable
+from svmcli.io.names import Names, assume_header, complete, counted, listing, quoted
+from svmcli.io.sources import Source, parts_of
+from svmcli.io.table import Block, Table
+from svmcli.settings import ReadOptions
+from svmcli.table.dataset import Dataset, Schema
+from svmcli.table.inference.census import Finisher, warn_unlabelled
+from svmcli.table.inference.convert import drafts
+from svmcli.table.inference.plan import Plan, decimal_of
+from svmcli.table.inference.target import named_like_labels
+from svmcli.table.labels import find_class
+from svmcli.table.reader.sparse_rows import libsvm_drafts, matrix_draft, with_matrix
+
+CHUNK_ROWS = 2**15
+
+Drafts = Iterator[tuple[Dataset, Block | SparseBlock | None]]
+
+
+def read_scoring(
+    source: Source,
+    schema: Schema,
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    weightless: Sequence[str] = (),
+) -> Iterator[Dataset]:
+    """At least one chunk, even if empty. Only a labelled reading leaves any row out.
+
+    Those are the rows without a label, and those of a class that the model lacks because it is
+    `weightless` or the row's own weight is 0.
+    """
+    labelled = labelled and schema.target is not None
+    finisher, unseen = Finisher(schema), _Unseen()
+    groups: dict[str, int] = {}
+    done = kept = excused = 0
+    for part in parts_of(source):
+        for draft, block in _drafts(part, schema, options, labelled):
+            data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
+            if labelled and schema.classes and block:
+                excused += _check_unknown_labels(draft, data, block, weightless)
+            unseen.add(draft, data)
+            if data.groups is not None:
+                numbers = [groups.setdefault(group, len(groups)) for group in data.groups]
+                data = replace(data, groups=np.array(numbers, np.intp))
+            data = finisher.labelled(data)
+            done, kept = done + len(draft), kept + len(data)
+            for start in range(0, len(data), CHUNK_ROWS):
+                yield data.take(slice(start, start + CHUNK_ROWS))
+    if not kept:
+        if labelled:
+            raise SvmError("The data is empty: it has no row with a label.")
+        yield data
+    warn_unlabelled(done - kept - excused)
+    if excused:
+        notices.warning(
+            "Left out %s of classes with weight 0 in training.", counted(excused, "row")
+        )
+    unseen.warn()
+
+
+class _Unseen:
+    """Counts the categories that training did not see, keeping only a few of their names."""
+
+    def __init__(self) -> None:
+        self._rows: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = {}
+
+    def add(self, draft: Dataset, data: Dataset) -> None:
+        for column in np.flatnonzero((data.codes < 0).any(axis=0)):
+            name, levels = data.schema.categorical[column], draft.schema.levels[column]
+            counts = Words(levels, draft.codes[data.codes[:, column] < 0, column]).counts()
+            self._rows[name] += counts.total()
+            self._examples[name] = sorted({*self._examples.get(name, ()), *counts})[:3]
+
+    def warn(self) -> None:
+        for name, rows in self._rows.items():
+            notices.warning(
+                "Column %s has a category not seen in training in %s, such as %s. "
+                "It counts as none of the known ones.",
+                quoted(name),
+                counted(rows, "row"),
+                listing(level or "(gap)" for level in self._examples[name]),
+            )
+
+
+def _drafts(part: Source, schema: Schema, options: ReadOptions, labelled: bool) -> Drafts:
+    if hasattr(part, "tocsr"):
+        yield matrix_draft(part, schema, labelled), None
+        return
+    options = options if labelled else replace(options, group=None)
+    with open_table(part, options, schema, keep_empty=not labelled) as table:
+        if isinstance(table, SparseTable):
+            yield from libsvm_drafts(table, schema, options, labelled)
+            return
+        names = _match_columns(table, schema, labelled)
+        plan = _plan(table, names, schema, options, labelled)
+        if table.notes:
+            notices.info("%s: %s.", table.name, "; ".join(table.notes))
+        for draft, block in drafts(table, names, plan):
+            yield (
+                (with_matrix(draft, draft.numbers, schema) if schema.sparse_width else draft),
+                block,
+            )
+
+
+def _match_columns(table: Table, schema: Schema, labelled: bool) -> Names:
+    width = len(table.header)
+    header = complete(table.header) if any(table.header) else assume_header(schema, width, labelled)
+    if header is None:
+        raise SvmError(
+            f"{table.name} has {counted(width, 'unnamed column')}, but the model needs "
+            f"{len(schema.columns):,}: {listing(schema.columns)}."
+        )
+    names = Names(header, table.name)
+    found = [names.find(name) for name in schema.columns]
+    missing = [name for name, column in zip(schema.columns, found, strict=True) if column is None]
+    if missing:
+        unused = [header[column] for column in sorted({*range(width)}.difference(found))]
+        others = f"; its others are {listing(unused)}" if unused else ""
+        hint = f"Add or rename columns{others}."
+        raise SvmError(f"{table.name} lacks {listing(missing)}, which the model needs. {hint}")
+    if len(set(found)) < len(found):
+        raise SvmError(f"{table.name} has one column where the model needs two named alike.")
+    return names
+
+
+def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labelled: bool) -> Plan:
+    numeric = schema.columns if schema.sparse_width else schema.numeric
+    target = _find_target(names, schema, options) if labelled else None
+    weight = options.weight or (schema.weight if (schema.weight or "") in names else None)
+    signs = tuple(sign or ANY_CURRENCY for sign in schema.signs or [""] * len(numeric))
+    wanted = replace(
+        schema,
+        numeric=numeric,
+        signs=signs,
+        target=target,
+        target_sign=schema.target_sign or ANY_CURRENCY,
+        weight=weight if labelled else None,
+    )
+    regress = labelled and not schema.classes
+    as_in_training = schema.decimal == "," and table.delimiter in (";", "\t", "|")
+    decimal: str | None = options.decimal or ("," if as_in_training else None)
+    if not options.decimal and not table.live:
+        measured = [*numeric, *([target] if regress and target else [])]
+        decimal = decimal_of(table, [names.require(name, "") for name in measured], decimal)
+    return Plan(table.name, wanted, options, regress, decimal)
+
+
+def _find_target(names: Names, schema: Schema, options: ReadOptions) -> str:
+    if options.target:
+        return names.names[names.require(options.target, "--target")]
+    if schema.target and schema.target in names:
+        return schema.target
+    inputs = {names.find(name) for name in schema.columns}
+    if len(named := [j for j in named_like_labels(names.names) if j not in inputs]) == 1:
+        notices.info("Target: %s (by its name).", quoted(names.names[named[0]]))
+        return names.names[named[0]]
+    raise SvmError(
+        f"{names.source} has no column {quoted(schema.target or '')} with the true answers. "
+        "Name that column with --target, or use `svm predict` on rows without one."
+    )
+
+
+def _check_unknown_labels(
+    draft: Dataset, data: Dataset, block: Block | SparseBlock, weightless: Sequence[str]
+) -> int:
+    """Refuse any but those that had no weight, and count those."""
+    assert draft.labels is not None and data.labels is not None
+    names = draft.schema.classes
+    unknown = (data.labels < 0) & ~np.array([is_gap(name) for name in names], bool)[draft.labels]
+    if not unknown.any():
+        return 0
+    weighty = np.array([find_class(name, weightless) is None for name in names])[draft.labels]
+    if data.weights is not None:
+        weighty &= data.weights > 0
+    for row in np.flatnonzero(unknown & weighty)[:1]:
+        raise SvmError(
+            f"{block.place(row)}: {quoted(names[draft.labels[row]])} is not one of the model's "
+            f"classes ({listing(data.schema.classes)}). Correct or remove that row."
+        )
+    return int(unknown.sum())

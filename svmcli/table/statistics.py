@@ -1,0 +1,152 @@
+"""Weighted statistics of a table, in a form that adds up over its chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from svmcli.kernels.features import Array
+from svmcli.table.dataset import Dataset
+
+# Applies a function to each chunk of a table, in order.
+Sweep = Callable[[Callable[[Any], Any]], Iterable[Any]]
+
+TILE_CELLS = 2**17
+HISTOGRAM_CELLS = 2**13
+HALF = 1e-12  # a share of the weight this close to one half is one half
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of each numeric column, gaps aside; and the weight at each level of each category."""
+
+    total: float
+    weight: Array
+    mean: Array
+    squares: Array  # of the deviations from the mean
+    low: Array
+    high: Array
+    levels: tuple[Array, ...] = ()
+
+    @staticmethod
+    def of(data: Dataset) -> Summary:
+        height = max(64, TILE_CELLS // max(data.numbers.shape[1], 1))
+        tiles = (slice(start, start + height) for start in range(0, len(data) or 1, height))
+        return reduce(add, (_summarise(data.take(tile)) for tile in tiles))
+
+    def __add__(self, other: Summary) -> Summary:
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / np.where(weight > 0, weight, 1)
+        return Summary(
+            self.total + other.total,
+            weight,
+            self.mean + step * share,
+            self.squares + other.squares + step**2 * self.weight * share,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            tuple(map(add, self.levels, other.levels)),
+        )
+
+    def filled(self, medians: Array) -> Summary:
+        """As if each gap held its column's median."""
+        gaps = np.maximum(self.total - self.weight, 0)
+        return self + Summary(0, gaps, medians, np.zeros(len(gaps)), medians, medians, self.levels)
+
+    @property
+    def deviation(self) -> Array:
+        return np.where(self.high > self.low, np.sqrt(self.squares / (self.total or 1)), 0)
+
+
+def _summarise(data: Dataset) -> Summary:
+    numbers, weights = _weighted_rows(data)
+    low = np.fmin.reduce(numbers, axis=0, initial=np.inf)
+    high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
+    weight = np.full(len(low), weights.sum())
+    if any_gap := (gaps := np.isnan(numbers)).any():
+        numbers, weight = np.where(gaps, 0, numbers), weights @ ~gaps
+    mean = weights @ numbers / np.where(weight > 0, weight, 1)
+    deviations = numbers - mean
+    if any_gap:
+        deviations[gaps] = 0
+    squares = weights @ np.square(deviations, out=deviations)
+    levels = tuple(
+        np.bincount(codes + 1, data.weights, len(names) + 1)[1:]
+        for codes, names in zip(data.codes.T, data.schema.levels, strict=True)
+    )
+    return Summary(weights.sum(), weight, mean, squares, low, high, levels)
+
+
+def _weighted_rows(data: Dataset) -> tuple[Array, Array]:
+    if data.weights is None:
+        return data.numbers, np.ones(len(data))
+    counted = slice(None) if data.weights.all() else data.weights > 0
+    return data.numbers[counted], data.weights[counted]
+
+
+def sorted_medians(data: Dataset) -> Array:
+    """Each numeric column's weighted median, or 0 if it is all gaps."""
+    numbers, weights = _weighted_rows(data)
+    medians = np.zeros(numbers.shape[1])
+    width = max(8, TILE_CELLS // max(len(numbers), 1))
+    for start in range(0, len(medians) if len(numbers) else 0, width):
+        tile = numbers[:, start : start + width].copy().T.copy()
+        if data.weights is None:
+            tile.sort()  # gaps go last
+            count = len(numbers) - np.isnan(tile).sum(axis=1)
+            lower, upper = (count - 1) // 2, count // 2
+        else:
+            order = tile.argsort()
+            tile = np.take_along_axis(tile, order, 1)
+            reached = np.where(np.isnan(tile), 0, weights[order]).cumsum(axis=1)
+            lower, upper = _middle(reached, reached[:, -1])
+        each = np.arange(len(tile))
+        medians[start : start + width] = (tile[each, lower] + tile[each, upper]) / 2
+    return np.nan_to_num(medians)
+
+
+def swept_medians(sweep: Sweep, summary: Summary) -> Array:
+    """The same medians in flat memory: each sweep narrows them to one bin of a histogram."""
+    low, high = (np.where(summary.weight > 0, end, 0) for end in (summary.low, summary.high))
+    bins = int(np.clip(HISTOGRAM_CELLS // max(len(low), 1), 32, 1024))
+    while len(columns := np.flatnonzero(low < high)):
+        count = partial(_histogram, columns, low[columns], high[columns], bins)
+        weight, least, most = reduce(_add_histograms, sweep(count))
+        lower, upper = _middle(weight.cumsum(axis=1), summary.weight[columns])
+        each = np.arange(len(columns))
+        between = (most[each, lower] + least[each, upper]) / 2
+        low[columns] = np.where(lower == upper, least[each, lower], between)
+        high[columns] = np.where(lower == upper, most[each, lower], between)
+    return low
+
+
+def _middle(reached: Array, total: Array) -> tuple[Array, Array]:
+    """Where the running weight first reaches one half, and where it first passes it."""
+    half = total[:, None] / 2
+    return (reached >= half * (1 - HALF)).argmax(1), (reached > half * (1 + HALF)).argmax(1)
+
+
+def _histogram(
+    columns: Array, low: Array, high: Array, bins: int, data: Dataset
+) -> tuple[Array, ...]:
+    """Weight, least and greatest value of each bin. Bin 0 holds all that is below `low`."""
+    numbers, weights = _weighted_rows(data)
+    numbers, size = numbers[:, columns], len(columns) * (bins + 2)
+    row, column = np.nonzero((numbers >= low) & (numbers <= high))
+    values = numbers[row, column]
+    share = (values - low[column]) / (high - low)[column]
+    cells = column * (bins + 2) + (share * bins).astype(np.intp) + 1
+    weight = np.bincount(cells, weights[row], size).astype(float)
+    weight[:: bins + 2] = weights @ (numbers < low)
+    least, most = np.full(size, np.inf), np.full(size, -np.inf)
+    np.minimum.at(least, cells, values)
+    np.maximum.at(most, cells, values)
+    return tuple(part.reshape(len(columns), -1) for part in (weight, least, most))
+
+
+def _add_histograms(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
+    return one[0] + other[0], np.minimum(one[1], other[1]), np.maximum(one[2], other[2])

@@ -1,0 +1,213 @@
+"""Every formulation against a QP solver, on each path that a problem's size can send it down."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from reference import blobs, examples, optimum
+from scipy import sparse
+
+from svmcli.runtime import Control
+from svmcli.settings import Settings
+from svmcli.solvers import choose
+from svmcli.solvers.kernel import block_smo
+from svmcli.solvers.linear import screening
+from svmcli.training import backends
+from svmcli.training.fit import fit_machine, fit_path
+
+REGRESS = {"task": "regress", "C": 2.0}
+FORMS = {
+    "binary": (2, {}),
+    "large C": (2, {"C": 300.0}),
+    "small C": (2, {"C": 0.003}),
+    "no bias": (2, {"bias": False}),
+    "squared": (2, {"loss": "squared-hinge"}),
+    "nu": (2, {"nu": 0.6}),
+    "weston-watkins": (4, {"multiclass": "weston-watkins", "delta": 1.5}),
+    "weston-watkins, no bias": (3, {"multiclass": "weston-watkins", "bias": False}),
+    "weston-watkins, squared": (3, {"multiclass": "weston-watkins", "loss": "squared-hinge"}),
+    "ovo": (3, {"multiclass": "ovo"}),
+    "ovr": (3, {"multiclass": "ovr"}),
+    "nu, ovo": (3, {"multiclass": "ovo", "nu": 0.7}),
+    "regression": (0, REGRESS | {"epsilon": 0.2}),
+    "regression, no bias": (0, REGRESS | {"epsilon": 0.0, "bias": False}),
+    "squared regression": (0, REGRESS | {"epsilon": 0.2, "loss": "squared-hinge"}),
+    "nu regression": (0, REGRESS | {"nu": 0.4}),
+    "one-class": (1, {"task": "one-class", "nu": 0.3, "kernel": "linear"}),
+}
+KERNELS = {
+    "linear": {},
+    "rbf": {"kernel": "rbf", "gamma": 0.3},
+    "poly": {"kernel": "poly", "gamma": 0.2, "degree": 2, "coef0": 1.0},
+}
+
+
+def problem(form, rows, columns=3, **more):
+    classes, options = FORMS[form]
+    X, y = blobs(rows, columns, max(classes, 2), seed=rows)
+    if classes == 0:
+        y = 5 + X[:, 0] + np.sin(X[:, 1]) + np.random.default_rng(0).normal(size=rows) / 3
+    elif classes == 1:
+        X, y = X + 3, None
+    return X, y, np.random.default_rng(1).uniform(0.5, 2, rows), Settings(**options | more)
+
+
+def assert_optimal(X, y, weights, settings, tolerance, features=None, **options):
+    data = examples(X if features is None else features, y, weights)
+    machine = fit_machine(data, settings, Control(), **options)
+    best, found = optimum(X, y, settings, weights), machine.certificate
+    assert found.converged and found.gap <= tolerance
+    # The gap is a promise: the true optimum lies within it.
+    # With nu, the gap is that of the C-SVM at the C found, and that C is known less well.
+    slack = 2e-6 + (10 * found.gap**0.5 if settings.nu and settings.task == "classify" else 0)
+    assert -slack <= (found.objective - best) / abs(best) <= found.gap + slack
+    cost = machine.cost(
+        machine.scores(data.features), np.ones(len(X), int) if y is None else y, weights
+    )
+    assert machine.penalty + machine.offset + cost == approx(found.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", FORMS)
+def test_small_problems_are_solved_to_rounding(form, kernel):
+    assert_optimal(*problem(form, 60, **KERNELS[kernel]), 1e-8)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_screening(form, monkeypatch):
+    monkeypatch.setattr(screening, "few_terms", lambda problem: 200)
+    monkeypatch.setattr(choose, "BLOCK_TERMS", 500)
+    monkeypatch.setattr(choose, "interior_point", None)  # no falling back on all terms
+    assert_optimal(*problem(form, 1500), 1e-4)
+
+
+@pytest.mark.parametrize("columns", [3, 60], ids=["narrow", "wide"])
+@pytest.mark.parametrize("form", FORMS)
+def test_block_smo(form, columns, monkeypatch):
+    monkeypatch.setattr(block_smo, "BLOCK", {True: 24, False: 24})
+    monkeypatch.setattr(block_smo, "WHOLE", {True: 40, False: 40})
+    assert_optimal(
+        *problem(form, 130, columns, kernel="rbf", gamma=1 / columns), 1e-4, small_rows=0
+    )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_coordinate_descent(form, monkeypatch):
+    monkeypatch.setattr(choose, "FEW_WEIGHTS", 10)
+    X, y, weights, settings = problem(form, 120, 300)
+    X *= np.random.default_rng(0).random(X.shape) < 0.05
+    assert_optimal(X, y, weights, settings, 1e-4, features=sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("C", [1e-5, 0.01])
+def test_coordinate_descent_balances_the_bias_when_nearly_every_alpha_is_capped(C):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((4000, 5000), density=0.004, format="csr", rng=random) / 3
+    y = (X @ random.normal(size=5000) > 0.02).astype(int)
+    assert fit_machine(examples(X, y), Settings(C=C), Control()).certificate.converged
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_more_columns_than_rows(form):
+    assert_optimal(*problem(form, 24, 200), 1e-8)
+
+
+@pytest.mark.parametrize("form", ["binary", "weston-watkins", "regression", "nu"])
+def test_sizes_that_choose_the_large_paths_by_themselves(form):
+    wide_margin = {"nu": 0.9} if form == "nu" else {}
+    assert_optimal(*problem(form, 3000 if form == "weston-watkins" else 9000), 1e-4)
+    assert_optimal(
+        *problem(
+            form,
+            750 if form == "weston-watkins" else 2200,
+            2,
+            kernel="rbf",
+            gamma=0.002,
+            **wide_margin,
+        ),
+        1e-4,
+    )
+    assert_optimal(*problem(form, 900, 2, **KERNELS["poly"]), 1e-4)
+
+
+@pytest.mark.parametrize("form", ["binary", "no bias", "weston-watkins", "ovo", "regression"])
+def test_l1_penalty(form):
+    assert_optimal(*problem(form, 80, 6, penalty="l1"), 1e-6)
+    assert_optimal(*problem(form, 15, 500, penalty="l1"), 1e-6)
+
+
+@pytest.mark.parametrize("rows", [100, 2200])
+@pytest.mark.parametrize("kernel", [{}, {"kernel": "rbf", "gamma": 1e-4}])
+def test_a_nu_below_the_overlap_is_refused(rows, kernel):
+    with pytest.raises(ValueError, match="Raise it"):
+        fit_machine(examples(*blobs(rows, 2, apart=0.2)), Settings(nu=0.2, **kernel), Control())
+
+
+@pytest.mark.parametrize(
+    "form", ["binary", "no bias", "weston-watkins", "regression", "nu regression"]
+)
+def test_a_huge_cost_takes_newton_steps(form):
+    X, y, weights, settings = problem(form, 200, 2, kernel="rbf", gamma=0.05, C=1e5)
+    assert_optimal(X, y, weights, settings, 1e-4, small_rows=0)
+
+
+def test_l1_weights_are_exactly_zero():
+    X, y = blobs(100, 1, apart=3.0)
+    X = np.column_stack([X, np.random.default_rng(1).normal(size=(100, 20))])
+    weights = fit_machine(examples(X, y), Settings(penalty="l1", C=0.05), Control()).weights[0]
+    assert weights[0] != 0 and np.count_nonzero(weights) < 5
+
+
+@pytest.mark.parametrize("backend", ["libsvm", "liblinear", "sgd"])
+@pytest.mark.parametrize("form", FORMS)
+def test_other_backends_come_close_or_refuse(form, backend):
+    X, y, weights, settings = problem(form, 90, backend=backend)
+    try:
+        backends.check(settings)
+    except ValueError as error:
+        assert "--backend" in str(error)
+        return
+    if backend == "liblinear" and (settings.bias and (form == "small C" or "regression" in form)):
+        return  # its penalised bias is far from the free one here
+    found, best = (
+        fit_machine(examples(X, y, weights), settings, Control()),
+        optimum(X, y, settings, weights),
+    )
+    slack = {"libsvm": 2e-3, "liblinear": 0.5 if form == "large C" else 0.05, "sgd": 0.05}[backend]
+    assert -1e-6 <= (found.certificate.objective - best) / abs(best) <= slack
+    assert (found.support.alpha is None) == (found.certificate.gap is None) == (backend != "libsvm")
+
+
+@pytest.mark.parametrize("backend", ["liblinear", "sgd"])
+def test_crammer_singer_is_scored_by_the_worst_rival(backend):
+    X, y = blobs(90, classes=3)
+    settings = Settings(multiclass="crammer-singer", backend=backend, delta=2, bias=False)
+    machine = fit_machine(examples(X, y), settings, Control())
+
+    def objective(W):
+        shortfalls = 2 + X @ W.T - (X @ W.T)[np.arange(90), y][:, None] - 2 * np.eye(3)[y]
+        return (W**2).sum() / 2 + shortfalls.max(axis=1).sum()
+
+    assert machine.certificate.objective == approx(objective(machine.weights))
+    nudges = np.random.default_rng(0).normal(size=(200, 3, 3)) / 10
+    assert min(objective(machine.weights + nudge) for nudge in nudges) > 0.99 * objective(
+        machine.weights
+    )
+
+
+@pytest.mark.parametrize("form", ["binary", "ovo", "weston-watkins", "regression", "nu regression"])
+def test_a_warm_path_follows_the_optima(form):
+    X, y, weights, settings = problem(form, 80, **KERNELS["rbf"])
+    costs = [0.1, 1.0, 10.0]
+    for machine, C in zip(
+        fit_path(examples(X, y, weights), settings, costs, Control()), costs, strict=True
+    ):
+        best = optimum(X, y, Settings(**vars(settings) | {"C": C}), weights)
+        assert machine.certificate.objective == approx(best, rel=5e-3)
+
+
+def test_a_path_stops_when_no_alpha_is_capped():
+    X, y = blobs(60, apart=8.0)
+    *_, before, last = fit_path(
+        examples(X, y), Settings(**KERNELS["rbf"]), [1, 1e3, 1e5], Control()
+    )
+    assert last is before
