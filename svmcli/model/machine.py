@@ -12,8 +12,6 @@ from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 
-LINEAR_VECTORS_KEPT = 1000
-
 
 @dataclass(frozen=True, eq=False)
 class Support:
@@ -23,7 +21,7 @@ class Support:
     rows: Array  # counted from 1
     labels: Array  # class positions, or regression targets
     alpha: Array | None  # added over the row's hinge terms; None from a backend without alphas
-    vectors: Features  # all of a kernel model's; the first LINEAR_VECTORS_KEPT of a linear one's
+    vectors: Features  # no rows in a linear model, except up to 1,000 in a file of format 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +42,7 @@ class Certificate:
     converged: bool | None = None
     stopped_early: bool = False  # by the time limit or a stall, before --tol
     history: tuple[float, ...] = ()  # the objective after each epoch of sgd
+    solver: str = ""  # which ran; several are joined by commas
 
 
 @dataclass(frozen=True, eq=False)

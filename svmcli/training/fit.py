@@ -24,7 +24,7 @@ from svmcli.training.examples import Examples, class_weights, prepare, resolve
 from svmcli.training.formulations import piece_of_weights
 from svmcli.training.hard_margin import Overlap
 from svmcli.training.kernel_checks import PrecisionError, checked
-from svmcli.training.subproblems import Part, Piece
+from svmcli.training.subproblems import Subproblem, SubproblemFit
 
 
 def fit_model(
@@ -101,7 +101,7 @@ def fit_path(
     job = _Job(examples, settings, function, control)
     each = replace(control, memory=control.bytes_allowed // len(job.parts), on_progress=None)
     paths = [native.path(part, job.settings, job.kernel, each, costs) for part in job.parts]
-    previous: list[Piece] = []
+    previous: list[SubproblemFit] = []
     for cost in costs:
         pieces = [next(path) for path in paths]
         if pieces != previous:
@@ -141,7 +141,9 @@ class _Job:
         )
         self.parts = subproblems.split(examples, self.rule, self.class_weights)
 
-    def machine(self, pieces: list[Piece], settings: Settings, keep_coefficients: bool) -> Machine:
+    def machine(
+        self, pieces: list[SubproblemFit], settings: Settings, keep_coefficients: bool
+    ) -> Machine:
         linear = settings.kernel == "linear"
         support, places = subproblems.gather_support(self.examples, pieces, linear)
         if settings.kernel == "precomputed":  # a support vector is known by its column alone
@@ -158,8 +160,8 @@ class _Job:
 
 
 def _fit_part(
-    settings: Settings, kernel: Kernel, small: bool, part: Part, control: Control
-) -> Piece:
+    settings: Settings, kernel: Kernel, small: bool, part: Subproblem, control: Control
+) -> SubproblemFit:
     part = part.loaded()
     if settings.backend == "sgd":
         costs: Array = part.weights * (settings.C or 1.0)

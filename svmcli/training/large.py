@@ -13,7 +13,7 @@ from svmcli.errors import notices
 from svmcli.io.sources import Source, paths_of
 from svmcli.kernels.features import Array, Features
 from svmcli.model.decision_rule import DecisionRule
-from svmcli.model.machine import LINEAR_VECTORS_KEPT, Support
+from svmcli.model.machine import Support
 from svmcli.model.model import Model
 from svmcli.runtime import Control, bands
 from svmcli.settings import ReadOptions, Settings
@@ -183,9 +183,9 @@ def _first_term(key: int, block: LinearProblem) -> LinearProblem:
 
 def _piece(
     answer: screening.Answer, settings: Settings, width: int, origin: Array
-) -> subproblems.Piece:
+) -> subproblems.SubproblemFit:
     weights, bias = answer.v[:, :width], answer.v[:, width:].sum(axis=1)
-    return subproblems.Piece(
+    return subproblems.SubproblemFit(
         support=np.empty(0, np.intp),
         alpha=None,
         coefficients=None,
@@ -240,5 +240,4 @@ def _listed(before: dict[int, int], block: Examples, alpha: Array) -> tuple[Any,
     assert block.labels is not None
     earlier = before[int(block.rows[0])]
     index = np.flatnonzero(alpha)[: max(0, SUPPORT_LISTED - earlier)]
-    shown = index[: max(0, LINEAR_VECTORS_KEPT - earlier)]
-    return block.rows[index], block.labels[index], alpha[index], block.features.take(shown)
+    return block.rows[index], block.labels[index], alpha[index], block.features.take(index[:0])

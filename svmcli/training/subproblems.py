@@ -8,28 +8,28 @@ import numpy as np
 
 from svmcli.kernels.features import Array, Features
 from svmcli.model.decision_rule import DecisionRule
-from svmcli.model.machine import LINEAR_VECTORS_KEPT, Certificate, Coefficients, Machine, Support
+from svmcli.model.machine import Certificate, Coefficients, Machine, Support
 from svmcli.settings import Settings
 from svmcli.solvers.certificate import relative_gap
 from svmcli.training.examples import Examples
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Subproblem:
     source: Features  # of all the examples, or already of this part's alone
     index: Array  # its rows' positions among the examples
     labels: Array  # as `rule` reads them
     weights: Array  # row weight times class weight
     rule: DecisionRule
 
-    def loaded(self) -> Part:
+    def loaded(self) -> Subproblem:
         """With a copy of its own rows; made late, so that few copies exist at once."""
         whole = len(self.source) == len(self.index)
         return self if whole else replace(self, source=self.source.take(self.index))
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class SubproblemFit:
     """A fitted part."""
 
     support: Array  # positions among the examples
@@ -46,6 +46,10 @@ class Piece:
     finished: bool = True
     saturated: bool = False  # no larger C would change it
     history: tuple[float, ...] = ()
+    solver: str = ""
+
+
+Part, Piece = Subproblem, SubproblemFit
 
 
 def count(rule: DecisionRule) -> int:
@@ -54,7 +58,7 @@ def count(rule: DecisionRule) -> int:
 
 def split(
     examples: Examples, rule: DecisionRule, class_weights: Array, only: int | None = None
-) -> list[Part]:
+) -> list[Subproblem]:
     chosen = slice(None) if only is None else slice(only, only + 1)
     everyone, features, weights = np.arange(len(examples)), examples.features, examples.row_weights
     labels = np.ones(len(examples), np.intp) if rule.scheme == "one-class" else examples.labels
@@ -62,7 +66,7 @@ def split(
     if len(class_weights):
         weights = weights * class_weights[labels]
     if rule.scheme not in ("ovo", "ovr"):
-        return [Part(features, everyone, labels, weights, rule)]
+        return [Subproblem(features, everyone, labels, weights, rule)]
     binary = DecisionRule("binary", squared=rule.squared)
     if rule.scheme == "ovr":
         sides = [(everyone, positive) for positive in range(rule.n_classes)[chosen]]
@@ -73,12 +77,16 @@ def split(
             for i, j in rule.pairs[chosen]
         ]
     return [
-        Part(features, index, (labels[index] == positive).view(np.int8), weights[index], binary)
+        Subproblem(
+            features, index, (labels[index] == positive).view(np.int8), weights[index], binary
+        )
         for index, positive in sides
     ]
 
 
-def gather_support(examples: Examples, pieces: list[Piece], linear: bool) -> tuple[Support, Array]:
+def gather_support(
+    examples: Examples, pieces: list[SubproblemFit], linear: bool
+) -> tuple[Support, Array]:
     """The pieces' support vectors together, and where each piece's entries are among them."""
     index, places = np.unique(np.concatenate([p.support for p in pieces]), return_inverse=True)
     alphas = [piece.alpha for piece in pieces if piece.alpha is not None]
@@ -86,11 +94,11 @@ def gather_support(examples: Examples, pieces: list[Piece], linear: bool) -> tup
         np.bincount(places, np.concatenate(alphas), len(index)).astype(float) if alphas else None
     )
     labels = np.ones(len(index), np.intp) if examples.labels is None else examples.labels[index]
-    vectors = examples.features.take(index[:LINEAR_VECTORS_KEPT] if linear else index)
+    vectors = examples.features.take(index[:0] if linear else index)
     return Support(len(index), examples.rows[index], labels, alpha, vectors), places
 
 
-def gather_coefficients(pieces: list[Piece], places: Array) -> Coefficients | None:
+def gather_coefficients(pieces: list[SubproblemFit], places: Array) -> Coefficients | None:
     blocks = [piece.coefficients for piece in pieces if piece.coefficients is not None]
     if not blocks:
         return None
@@ -101,7 +109,7 @@ def gather_coefficients(pieces: list[Piece], places: Array) -> Coefficients | No
 
 
 def assemble(
-    pieces: list[Piece],
+    pieces: list[SubproblemFit],
     settings: Settings,
     rule: DecisionRule,
     class_weights: Array,
@@ -135,12 +143,13 @@ def assemble(
     )
 
 
-def _certificate(pieces: list[Piece], tol: float) -> Certificate:
+def _certificate(pieces: list[SubproblemFit], tol: float) -> Certificate:
     objective = float(sum(piece.primal for piece in pieces))
     duals = [piece.dual for piece in pieces if piece.dual is not None]
     stopped = not all(piece.finished for piece in pieces)
+    solver = ", ".join(sorted({piece.solver for piece in pieces} - {""}))
     if not duals:
         history = tuple(map(sum, zip(*(piece.history for piece in pieces), strict=False)))
-        return Certificate(objective, stopped_early=stopped, history=history)
+        return Certificate(objective, stopped_early=stopped, history=history, solver=solver)
     gap = float(relative_gap(objective, sum(duals)))
-    return Certificate(objective, gap, gap <= tol, stopped and gap > tol)
+    return Certificate(objective, gap, gap <= tol, stopped and gap > tol, solver=solver)

@@ -12,6 +12,7 @@ from svmcli.model.file.values import (
     INTEGER,
     NUMBER,
     SPARSE,
+    TEXT,
     list_of,
     optional,
     record,
@@ -32,6 +33,7 @@ CERTIFICATE = record(
     converged=optional(FLAG),
     stopped_early=FLAG,
     history=list_of(NUMBER),
+    solver=TEXT,
 )
 MACHINE = record(
     Machine,
