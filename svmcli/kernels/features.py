@@ -29,13 +29,19 @@ class Features:
 
     @staticmethod
     def of(matrix: Array | Sparse) -> Features:
-        """Wrap a NumPy array or a SciPy sparse matrix."""
+        """Any NumPy array or SciPy sparse matrix, copied only if its layout is not ours."""
         no_codes = np.empty((matrix.shape[0], 0), np.int32)
         if isinstance(matrix, np.ndarray):
-            return Features(np.asarray(matrix, float), no_codes)
+            return Features(np.require(matrix, float, ["C", "ALIGNED", "ENSUREARRAY"]), no_codes)
         from scipy.sparse import csr_array
 
-        return Features(np.empty(no_codes.shape), no_codes, 0, csr_array(matrix, dtype=float))
+        rows = csr_array(matrix)
+        # SciPy sorts and merges indices in place when it needs to, and these may be the caller's.
+        usable = all(a.flags.c_contiguous for a in (rows.data, rows.indices, rows.indptr))
+        if not (usable and rows.has_canonical_format):
+            rows = rows.copy()
+            rows.sum_duplicates()
+        return Features(np.empty(no_codes.shape), no_codes, 0, rows.astype(float, copy=False))
 
     @staticmethod
     def stack(parts: list[Features]) -> Features:

@@ -46,7 +46,7 @@ class Solver:
             if terms.functions not in self._factors:
                 self._factors[terms.functions] = self._factor(terms.functions)
             if (factor := self._factors[terms.functions]) is None:
-                return self._kernel_solver.solve(terms, tol)
+                return replace(self._kernel_solver.solve(terms, tol), solver="block SMO")
             solution = _newton(
                 LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control
             )
@@ -110,8 +110,11 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
             blocks = BlocksInMemory(parts, control)
             answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS)
             solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
+            dual = max(solution.dual or 0.0, answer.dual) if answer.jitter else solution.dual
+            solution = replace(solution, dual=dual, solver=screening.NAME, iterations=answer.steps)
         if solution is None or (solution.gap > tol and not control.expired):
-            whole = problem.certify(*interior_point.solve(problem, tol, control))
+            v, alpha, steps = interior_point.run(problem, tol, control)
+            whole = replace(problem.certify(v, alpha), solver="interior point", iterations=steps)
             solution = whole if solution is None or whole.primal < solution.primal else solution
     return replace(solution, finished=solution.gap <= tol)
 
@@ -131,11 +134,15 @@ def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solut
     small = _newton(LinearProblem(Features.of(factor), terms), tol, control)
     weights = rows.combine(terms.coefficients(small.alpha, len(rows)))
     solution = problem.certify(problem.join(weights, small.bias), small.alpha)
-    return replace(solution, finished=solution.gap <= tol)
+    return replace(
+        solution, finished=solution.gap <= tol, solver=small.solver, iterations=small.iterations
+    )
 
 
 def _from_alphas(terms: Terms, solution: Solution, factor: Array, tol: float) -> Solution:
     """A kernel model is its alphas, so it is they that must be certified."""
     scores = factor @ (factor.T @ terms.coefficients(solution.alpha, len(factor)))
-    solution = certify(terms, solution.alpha, solution.bias, scores)
-    return replace(solution, finished=solution.gap <= tol)
+    own = certify(terms, solution.alpha, solution.bias, scores)
+    return replace(
+        own, finished=own.gap <= tol, solver=solution.solver, iterations=solution.iterations
+    )

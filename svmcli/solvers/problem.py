@@ -104,7 +104,7 @@ class Terms:
         return cells.reshape(n_rows, self.functions).astype(float, copy=False)
 
     def signed_sums(self, alpha: Array) -> Array:
-        """The alphas' signed sum for each bias. A feasible dual has flow + bias_reward = 0."""
+        """The alphas' signed sum for each bias. A feasible dual has this + bias_reward = 0."""
         count = len(self.bias_reward)
         if count < 2:
             return np.full(count, self.sign @ alpha)
@@ -123,7 +123,7 @@ class Terms:
         return float(alpha @ (self.margin - self.softness * alpha / 2))
 
     def first_alphas(self) -> Array:
-        """Feasible, with as few above 0 as the pulls allow."""
+        """Feasible, with as few above 0 as the rewards allow."""
         alpha = np.zeros(len(self))
         for group in np.flatnonzero(self.bias_reward):
             members = np.random.default_rng(0).permutation(np.flatnonzero(self.own == group))

@@ -21,7 +21,7 @@ from svmcli.table.encoder import Encoder
 from svmcli.training import native, sgd, subproblems
 from svmcli.training.backends import INTERRUPTIBLE
 from svmcli.training.examples import Examples, class_weights, prepare, resolve
-from svmcli.training.formulations import piece_of_weights
+from svmcli.training.formulations import fit_of_weights
 from svmcli.training.hard_margin import Overlap
 from svmcli.training.kernel_checks import PrecisionError, checked
 from svmcli.training.subproblems import Subproblem, SubproblemFit
@@ -167,7 +167,7 @@ def _fit_part(
         costs: Array = part.weights * (settings.C or 1.0)
         with control.blas_threads(1):
             found = sgd.solve(part.source, part.labels, costs, part.rule, settings, control)
-        piece = piece_of_weights(part, settings, *found[:2])
+        piece = fit_of_weights(part, settings, *found[:2])
         return replace(piece, history=tuple(found[2]), finished=found[3])
     if settings.backend == "native":
         piece = native.fit(part, settings, kernel, control, small)

@@ -15,32 +15,35 @@ from svmcli.solvers.choose import Solver
 from svmcli.solvers.linear.linear_problem import LinearProblem
 from svmcli.solvers.problem import Terms
 from svmcli.training.formulations import terms_of
-from svmcli.training.subproblems import Part
+from svmcli.training.subproblems import Subproblem
 
 COSTS = 10.0 ** np.arange(2, 15, 3)  # in units of one over the rows' spread
+BINARY = DecisionRule("binary")
 SUSPECTS = 1000  # rows searched for a witness at each cost, beyond the number of features
 
 
 class Overlap(Exception):
     """Rows, by position among the examples, and their weights. None if only rounding objects."""
 
-    def __init__(self, index: Array | None = None, weights: Array | None = None) -> None:
-        super().__init__(index, weights)
-        self.index, self.weights = index, weights
+    def __init__(
+        self, index: Array | None = None, weights: Array | None = None, equal: bool = False
+    ) -> None:
+        super().__init__(index, weights, equal)
+        self.index, self.weights, self.equal = index, weights, equal
 
 
-def solve(part: Part, settings: Settings, solver: Solver) -> tuple[Terms, Solution]:
-    _refuse_twins(part)
-    sample = part.source.take(slice(0, None, 1 + len(part.index) // 200))
+def solve(subproblem: Subproblem, settings: Settings, solver: Solver) -> tuple[Terms, Solution]:
+    _refuse_twins(subproblem)
+    sample = subproblem.source.take(slice(0, None, 1 + len(subproblem.index) // 200))
     if settings.kernel == "linear" and settings.bias:
         sample = sample.shifted(sample.dense.mean(axis=0))
     spread = float(solver.kernel.diagonal(sample).mean()) or 1.0
-    unweighted = replace(part, weights=np.ones(len(part.index)))
-    costs = COSTS * part.rule.delta / spread
+    unweighted = replace(subproblem, weights=np.ones(len(subproblem.index)))
+    costs = COSTS * subproblem.rule.delta / spread
     for cost in costs:
         terms = terms_of(unweighted, settings, cost)
         solution = solver.solve(terms, settings.tol / 2)
-        if (reached := 1 - solution.shortfall / part.rule.delta) > 0:
+        if (reached := 1 - solution.shortfall / subproblem.rule.delta) > 0:
             feasible = _stretched(solution, max(1.0, 1 / reached))
             settled = feasible.gap <= settings.tol and (solution.alpha < terms.cap).all()
             last = cost == costs[-1] and feasible.gap < 0.5
@@ -49,7 +52,7 @@ def solve(part: Part, settings: Settings, solver: Solver) -> tuple[Terms, Soluti
         elif solver.control.expired:
             raise SvmError("The time limit came before any separating hyperplane was found.")
         elif settings.kernel != "rbf":  # which separates any distinct rows
-            _refuse_overlap(part, settings, solver, terms.row[solution.alpha > 0])
+            _refuse_overlap(subproblem, settings, solver, terms.row[solution.alpha > 0])
     raise Overlap
 
 
@@ -65,38 +68,61 @@ def _stretched(solution: Solution, factor: float) -> Solution:
     )
 
 
-def _refuse_twins(part: Part) -> None:
-    """Equal rows of different classes, found as neighbours along two random directions."""
-    directions = np.random.default_rng(0).normal(size=(2, part.source.width))
-    keys = part.source.shifted(part.source.dense[0]).dot(directions)
-    order = np.argsort(keys[:, 0], kind="stable")
-    equal = (np.abs(np.diff(keys[order], axis=0)) <= 1e-14 * np.abs(keys[order[1:]])).all(axis=1)
-    for first in np.flatnonzero(equal & (np.diff(part.labels[order]) != 0))[:1]:
-        raise Overlap(np.sort(part.index[order[first : first + 2]]), np.ones(2))
+def _refuse_twins(subproblem: Subproblem) -> None:
+    """Equal rows of different classes. They are neighbours when sorted by a hash of their cells."""
+    keys = _hashes(subproblem.source)
+    order = np.argsort(keys, kind="stable")
+    suspects = (np.diff(keys[order]) == 0) & (np.diff(subproblem.labels[order]) != 0)
+    for first in np.flatnonzero(suspects):
+        pair = order[first : first + 2]
+        one, other = subproblem.source.take(pair).to_dense()
+        if np.array_equal(one, other):
+            raise Overlap(subproblem.index[pair], np.ones(2), equal=True)
 
 
-def _refuse_overlap(part: Part, settings: Settings, solver: Solver, rows: Array) -> None:
+def _hashes(rows: Features) -> Array:
+    """The numbers' bits are hashed, since in a sum of floats a huge cell hides a small one."""
+    random = np.random.default_rng(0)
+    bits = (rows.dense + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
+    bits ^= bits >> 32
+    others = replace(rows, dense=rows.dense[:, :0])
+    sums = others.dot(random.normal(size=(1, others.width)))[:, 0]
+    return bits @ random.integers(2**64, size=bits.shape[1], dtype=np.uint64) + sums.view(np.uint64)
+
+
+def _refuse_overlap(
+    subproblem: Subproblem, settings: Settings, solver: Solver, rows: Array
+) -> None:
     """A witness among some rows holds for all, and the soft margin's support is where to look."""
-    from svmcli.solvers.linear.linear_programs import overlap
-
-    linear = settings.kernel == "linear"
-    most = SUSPECTS * part.rule.n_classes + 2 * part.source.width if linear else 2 * SUSPECTS
+    linear, rule = solver.kernel.name == "linear", subproblem.rule
+    most = SUSPECTS * rule.n_classes + 2 * subproblem.source.width if linear else 2 * SUSPECTS
     rows = np.sort(np.random.default_rng(0).permutation(np.unique(rows))[:most])
-    features, labels = part.source.take(rows), part.labels[rows]
+    features, labels = subproblem.source.take(rows), subproblem.labels[rows]
     if not linear:
         features = Features.of(gram_factor(solver.kernel, features, len(rows)))
-    elif settings.bias:
-        features = features.shifted(features.dense.mean(axis=0))
     # Two classes that overlap are easier to understand than a conflict among several.
-    groups = [np.flatnonzero(np.isin(labels, pair)) for pair in combinations(np.unique(labels), 2)]
-    trials = [
-        (group, labels[group] == labels[group].max(), DecisionRule("binary")) for group in groups
-    ]
-    if part.rule.scheme != "binary":
-        trials.append((np.arange(len(rows)), labels, part.rule))
+    trials = []
+    for pair in combinations(np.unique(labels), 2):
+        trials.append((np.flatnonzero(np.isin(labels, pair)), labels == pair[1], BINARY))
+    if rule.scheme != "binary":
+        trials.append((np.arange(len(rows)), labels, rule))
     for group, sides, rule in trials:
-        trial = Part(features, group, sides, np.ones(len(group)), rule).loaded()
-        terms = terms_of(trial, settings, 1.0)
-        if (alpha := overlap(LinearProblem(trial.source, terms))) is not None:
-            weights = np.bincount(terms.row, alpha, len(group))
-            raise Overlap(part.index[rows[group[weights > 0]]], weights[weights > 0])
+        weights = _witness(features.take(group), sides[group], rule, settings)
+        group, weights = group[weights > 0], weights[weights > 0]
+        # Beside a huge column, distinct rows pass for equal. On their own they do not.
+        if linear and len(group):
+            weights = _witness(features.take(group), sides[group], rule, settings)
+        if weights.any():
+            raise Overlap(subproblem.index[rows[group[weights > 0]]], weights[weights > 0])
+
+
+def _witness(rows: Features, labels: Array, rule: DecisionRule, settings: Settings) -> Array:
+    """Each row's weight in a proof that no hard margin exists; all 0 if there is none."""
+    from svmcli.solvers.linear.linear_programs import overlap
+
+    count = len(rows)
+    if settings.bias and settings.kernel == "linear":
+        rows = rows.shifted(rows.dense.mean(axis=0))
+    terms = terms_of(Subproblem(rows, np.arange(count), labels, np.ones(count), rule), settings, 1)
+    alpha = overlap(LinearProblem(rows, terms))
+    return np.zeros(count) if alpha is None else np.bincount(terms.row, alpha, count)

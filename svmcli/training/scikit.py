@@ -1,6 +1,7 @@
 """The libsvm and liblinear backends, through scikit-learn."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,18 @@ from svmcli.kernels.scores import KernelScores
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers.certificate import certify
-from svmcli.training.formulations import piece_of, piece_of_weights, target_origin, terms_of
-from svmcli.training.subproblems import Part, Piece
+from svmcli.training.formulations import fit_of, fit_of_weights, target_origin, terms_of
+from svmcli.training.subproblems import Subproblem, SubproblemFit
 
 
-def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control) -> Piece:
-    terms, rows, scheme = terms_of(part, settings, settings.C or 1.0), part.source, part.rule.scheme
+def fit_libsvm(
+    subproblem: Subproblem, settings: Settings, kernel: Kernel, control: Control
+) -> SubproblemFit:
+    terms, rows, scheme = (
+        terms_of(subproblem, settings, settings.C or 1.0),
+        subproblem.source,
+        subproblem.rule.scheme,
+    )
     options: dict[str, Any] = {"cache_size": min(1000, control.bytes_allowed / 2e6)}
     if kernel.has_formula:
         matrix = _matrix(rows)
@@ -37,7 +44,7 @@ def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control)
     else:
         options |= {"nu": settings.nu} if settings.nu else {"C": settings.C}
         estimator = (svm.NuSVC if settings.nu else svm.SVC)(**options)
-    _run(estimator, matrix, part)
+    _run(estimator, matrix, subproblem)
     found, beta = estimator.dual_coef_, np.zeros(len(rows))
     beta[estimator.support_] = (found if isinstance(found, np.ndarray) else found.toarray())[0]
     if scheme == "binary" and settings.nu:  # it comes back divided by the margin
@@ -51,14 +58,14 @@ def fit_libsvm(part: Part, settings: Settings, kernel: Kernel, control: Control)
         scores = KernelScores(kernel, rows.take(support), blocks, np.zeros(1)).exact(rows, control)
     else:
         scores = rows.dot(weights)
-    bias = estimator.intercept_ - target_origin(part, settings)
+    bias = estimator.intercept_ - target_origin(subproblem, settings)
     bias = bias if len(terms.bias_reward) == 1 else terms.best_bias(alpha, scores)
     solution = certify(terms, alpha, bias, scores, weights, weights, may_stretch=False)
-    return piece_of(part, settings, terms, solution)
+    return fit_of(subproblem, settings, terms, replace(solution, solver="libsvm"))
 
 
-def fit_liblinear(part: Part, settings: Settings) -> Piece:
-    rule, cost = part.rule, settings.C or 1.0
+def fit_liblinear(subproblem: Subproblem, settings: Settings) -> SubproblemFit:
+    rule, cost = subproblem.rule, settings.C or 1.0
     options: dict[str, Any] = {"fit_intercept": settings.bias, "random_state": settings.seed}
     if rule.scheme == "regress":
         loss = "squared_epsilon_insensitive" if rule.squared else "epsilon_insensitive"
@@ -73,14 +80,14 @@ def fit_liblinear(part: Part, settings: Settings) -> Piece:
             "liblinear penalises the bias like a weight, so it minimised something else. "
             "The objective shown is the usual one, with a free bias."
         )
-    _run(estimator, _matrix(part.source), part)
+    _run(estimator, _matrix(subproblem.source), subproblem)
     if np.max(estimator.n_iter_) >= estimator.max_iter and rule.scheme != "crammer-singer":
         notices.warning(
             "liblinear reached its iteration limit. --backend native finds the optimum."
         )
     weights = rule.delta * np.atleast_2d(estimator.coef_)
     bias = rule.delta * (estimator.intercept_ + np.zeros(len(weights)))
-    return piece_of_weights(part, settings, weights, bias)
+    return replace(fit_of_weights(subproblem, settings, weights, bias), solver="liblinear")
 
 
 def _matrix(rows: Features) -> Any:
@@ -91,9 +98,9 @@ def _matrix(rows: Features) -> Any:
     return type(matrix)(arrays, matrix.shape)
 
 
-def _run(estimator: Any, matrix: Any, part: Part) -> None:
+def _run(estimator: Any, matrix: Any, subproblem: Subproblem) -> None:
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.svm")
     try:
-        estimator.fit(matrix, part.labels, sample_weight=part.weights)
+        estimator.fit(matrix, subproblem.labels, sample_weight=subproblem.weights)
     except ValueError as error:
         raise SvmError(f"scikit-learn could not fit this: {error} Try --backend native.") from error

@@ -71,6 +71,13 @@ def test_equal_rows_defeat_every_kernel():
     assert [w.row for w in refusal.value.witness] == [3, 8]
 
 
+@pytest.mark.parametrize("last", [(1.7e15, 1), (1.7e15 + 1, 0)])
+def test_rows_that_differ_beside_a_huge_cell_are_no_witness(last):
+    with pytest.raises(NotSeparableError, match="rounding") as refusal:
+        hard(np.array([(0, 0), (1.7e15, 0), last]), np.array([0, 0, 1]))
+    assert not refusal.value.witness
+
+
 def test_a_margin_below_rounding_is_called_that():
     X, y = np.array([[0.0], [1.0], [1 + 1e-11], [2.0]]), np.array([0, 0, 1, 1])
     with pytest.raises(NotSeparableError, match="rounding"):

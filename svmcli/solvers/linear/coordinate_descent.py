@@ -1,6 +1,6 @@
 """Dual coordinate descent with shrinking (Hsieh et al., 2008), for very many weights.
 
-Solves the problem of `terms` over sparse rows, keeping W = Z' alpha. The biases stay free as the
+Solves the problem of `Terms` over sparse rows, keeping W = Z' alpha. The biases stay free as the
 multipliers of an augmented Lagrangian: each acts as the weight of a constant feature, and after
 every sweep its origin moves to where that weight points. Stops when the duality gap is `tol`.
 """
@@ -56,4 +56,4 @@ def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
         best, waited = (solution, 0) if solution.gap < best.gap else (best, waited + 1)
         control.report(min(best.gap, 1.0))
         goal = min(goal, max(worst, 0.1 * goal)) * np.clip(tol / max(solution.gap, tol), 0.2, 0.5)
-    return replace(best, finished=best.gap <= tol)
+    return replace(best, finished=best.gap <= tol, solver="coordinate descent")

@@ -13,15 +13,17 @@ each alpha goes to its bound or is declared free, and the free ones are solved f
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import EXACT, relative_gap
-from svmcli.solvers.linear.linear_problem import LinearProblem
+from svmcli.solvers.certificate import EXACT
+from svmcli.solvers.linear.linear_problem import Bounds, LinearProblem
 
 MOST_ITERATIONS = 200
+MOST_STALLS = 2
 CORRECTORS = 2
 ROUNDING = 1e-11
 DEAR_STEPS = 1500  # weights, from which the last few steps are worth saving
@@ -49,6 +51,12 @@ class Point:
         return float(self.a @ self.s + self.u @ self.xi)
 
 
+class Iterate(NamedTuple):
+    v: Array
+    alpha: Array
+    steps: int
+
+
 def solve(
     problem: LinearProblem,
     tol: float,
@@ -58,44 +66,54 @@ def solve(
     start: tuple[Array, Array, float] | None = None,
 ) -> tuple[Array, Array]:
     """v and alpha. `start` is a guess at both, and by how much its values may be off."""
-    terms, bias_reward = problem.terms, problem.bias_reward + folded
+    return run(problem, tol, control, folded, fixed_gain, start)[:2]
 
-    def bounds(v: Array, alpha: Array) -> tuple[float, float]:
+
+def run(
+    problem: LinearProblem,
+    tol: float,
+    control: Control,
+    folded: Array | float = 0.0,
+    fixed_gain: float = 0.0,
+    start: tuple[Array, Array, float] | None = None,
+) -> Iterate:
+    """`start` is a guess at v and alpha, and by how much its values may be off."""
+    terms, reward = problem.terms, problem.bias_reward + folded
+
+    def bounds(v: Array, alpha: Array) -> Bounds:
         loss = terms.loss(terms.margin - problem.forward(v)) + fixed_gain - np.sum(folded * v)
         gain, implied = terms.gain(alpha) + fixed_gain, problem.adjoint(alpha) + folded
-        primal, dual, _ = problem.bounds(v, loss, gain, implied)
-        return primal, dual
+        return problem.bounds(v, loss, gain, implied)
 
     goal = max(ROUNDING, tol / 20) if problem.penalised.size > DEAR_STEPS else ROUNDING
     point = previous = _first_point(problem, start)
-    best, best_gap, stalls = (point, previous), np.inf, 0
+    best, best_gap, stalls, steps = (point, previous), np.inf, 0, 0
     with np.errstate(all="ignore"):
-        for _ in range(MOST_ITERATIONS):
-            primal, dual = bounds(point.v, point.a)
-            gap = relative_gap(primal, dual)
-            if gap < best_gap or best_gap > 1:
-                best, best_gap = (point, previous), gap
-            control.report(min(gap, 1.0))
-            slackness = point.slackness / max(abs(primal), 1e-300)
-            stalls += slackness < 1e-3 * min(gap, 1e-6)
-            if max(gap, slackness) < goal or stalls > 2 or control.expired:
+        while steps < MOST_ITERATIONS:
+            now = bounds(point.v, point.a)
+            if now.gap < best_gap or best_gap > 1:
+                best, best_gap = (point, previous), now.gap
+            control.report(min(now.gap, 1.0))
+            slackness = point.slackness / max(abs(now.primal), 1e-300)
+            if slackness < 1e-3 * min(now.gap, 1e-6):  # rounding holds the gap up
+                stalls += 1
+            if max(now.gap, slackness) < goal or stalls > MOST_STALLS or control.expired:
                 break
-            following = _step(problem, point, bias_reward)
+            following = _step(problem, point, reward)
             if not np.isfinite(following.slackness):
                 break
-            previous, point = point, following
-        plain = best[0].v, np.minimum(best[0].a, terms.cap)
-        if control.expired:
-            return plain
-        held = replace(terms, bias_reward=problem.split(bias_reward)[1])
+            previous, point, steps = point, following, steps + 1
+        v, inside = best[0].v, np.minimum(best[0].a, terms.cap)
+        if not steps:
+            return Iterate(v, inside, steps)
+        # No alpha of an interior point is 0, so every row would count as a support vector.
+        held = replace(terms, bias_reward=problem.split(reward)[1])
         rounded = held.balanced(_rounded(problem, *best))
-        candidates = [
-            _polished(problem, plain[0], rounded, bias_reward),
-            (plain[0], rounded),
-            plain,
-        ]
-        allowed = max(10 * best_gap, EXACT)
-        return next((pair for pair in candidates if relative_gap(*bounds(*pair)) <= allowed), plain)
+        polished_v, polished = _polished(problem, v, rounded, reward)
+        for pair in (polished_v, polished), (v, rounded):
+            if bounds(*pair).gap <= max(10 * best_gap, EXACT):
+                return Iterate(*pair, steps)
+        return Iterate(v, inside, steps)
 
 
 def _first_point(problem: LinearProblem, start: tuple[Array, Array, float] | None) -> Point:
@@ -109,9 +127,9 @@ def _first_point(problem: LinearProblem, start: tuple[Array, Array, float] | Non
     return Point(v, a, terms.cap - a, s, xi)
 
 
-def _step(problem: LinearProblem, point: Point, bias_reward: Array) -> Point:
+def _step(problem: LinearProblem, point: Point, reward: Array) -> Point:
     terms, (v, a, u, s, xi) = problem.terms, vars(point).values()
-    dual_residual = problem.penalised * v - problem.adjoint(a) - bias_reward
+    dual_residual = problem.penalised * v - problem.adjoint(a) - reward
     primal_residual = problem.forward(v) + terms.softness * a + xi - s - terms.margin
     weights = 1 / (s / a + xi / u + terms.softness)
     newton = problem.newton_solver(problem.curvature(weights))
@@ -150,9 +168,7 @@ def _rounded(problem: LinearProblem, point: Point, previous: Point) -> Array:
     return np.where(at_zero, 0, np.where(at_cap, problem.terms.cap, alpha))
 
 
-def _polished(
-    problem: LinearProblem, v: Array, alpha: Array, bias_reward: Array
-) -> tuple[Array, Array]:
+def _polished(problem: LinearProblem, v: Array, alpha: Array, reward: Array) -> tuple[Array, Array]:
     """Put the free terms exactly on the margin, by the method of multipliers."""
     index = np.flatnonzero((alpha > 0) & (alpha < problem.terms.cap))
     free, alpha = problem.take(index), alpha.copy()
@@ -162,7 +178,7 @@ def _polished(
     newton = problem.newton_solver(free.curvature(weights))
     for _ in range(4):
         miss = terms.margin - free.forward(v) - terms.softness * alpha[index]
-        unbalanced = problem.penalised * v - problem.adjoint(alpha) - bias_reward
+        unbalanced = problem.penalised * v - problem.adjoint(alpha) - reward
         dv = newton(free.adjoint(weights * miss) - unbalanced)
         v = v + dv
         alpha[index] += weights * (miss - free.forward(dv))

@@ -9,14 +9,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from svmcli.kernels.features import Array, Features
 from svmcli.runtime import bands
-from svmcli.solvers.certificate import EXACT, Solution, certify
+from svmcli.solvers.certificate import EXACT, Solution, certify, dual_bound, relative_gap
 from svmcli.solvers.linear.cholesky import factorise
 from svmcli.solvers.problem import Terms
+
+
+class Bounds(NamedTuple):
+    primal: float
+    dual: float  # only an estimate, until the alphas are balanced
+    excess: Array  # by how much they miss each bias's equality
+
+    @property
+    def gap(self) -> float:
+        return relative_gap(self.primal, self.dual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,27 +103,20 @@ class LinearProblem:
         diagonal = np.einsum("ii->i", curvature)
         diagonal += self.penalised.ravel()
         diagonal[diagonal <= 0] = 1  # a bias that no term touches
-        if k > 1 and len(
-            self.terms.bias_reward
-        ):  # the biases are free up to a constant: pin their sum
+        if k > 1 and len(self.terms.bias_reward):
+            # The biases are free up to a constant, so their sum is pinned.
             biases = curvature[size - 1 :: size, size - 1 :: size]
             biases += biases.diagonal().min()
         solve = factorise(curvature)
         return lambda right: solve(right.ravel()).reshape(right.shape)
 
-    def bounds(self, v: Array, loss: float, gain: float, implied: Array) -> tuple[float, ...]:
-        """Primal, dual and the dual's infeasibility, given the loss at v and Z' alpha."""
-        weights, (implied_weights, excess) = (
-            self.penalised * v,
-            self.split(implied + self.bias_reward),
-        )
-        primal = np.vdot(weights, weights) / 2 - np.vdot(self.bias_reward, v) + loss
-        dual = (
-            gain
-            - np.vdot(implied_weights, implied_weights) / 2
-            - np.abs(excess * self.split(v)[1]).sum()
-        )
-        return primal, dual, np.abs(excess).max(initial=0)
+    def bounds(self, v: Array, loss: float, gain: float, implied: Array) -> Bounds:
+        """Given the loss at v, and the gain and Z' alpha of some alphas."""
+        weights, bias = self.split(v)
+        implied_weights, excess = self.split(implied + self.bias_reward)
+        primal = np.vdot(weights, weights) / 2 - self.terms.bias_reward @ bias + loss
+        square = float(np.vdot(implied_weights, implied_weights))
+        return Bounds(primal, dual_bound(gain, square, excess, bias), excess)
 
     def certify(self, v: Array, alpha: Array) -> Solution:
         alpha, (weights, bias) = self.terms.balanced(alpha), self.split(v)

@@ -1,5 +1,7 @@
 """The two questions that are linear programmes, put to SciPy's HiGHS."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
@@ -41,7 +43,8 @@ def solve_l1(problem: LinearProblem, control: Control) -> Solution:
     primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(found))
     balanced = terms.balanced(alpha)
     dual = terms.gain(balanced / (np.abs(matrix @ balanced) * penalised).max(initial=1.0))
-    return Solution(alpha, bias, weights, weights @ weights.T, primal, dual, finished=False)
+    solution = Solution(alpha, bias, weights, weights @ weights.T, primal, dual)
+    return replace(solution, finished=False, solver="linear programme")
 
 
 def overlap(problem: LinearProblem) -> Array | None:

@@ -1,32 +1,37 @@
 """Large linear problems: find the terms near the margin, and solve exactly for those alone.
 
-Newton steps on the guide, whose corner width h shrinks as they settle, locate the margin. Once
-few terms are near it, the others are fixed at 0 or their cap, the interior-point method solves
+Newton steps on the smoothed hinge, whose corner width h shrinks as they settle, locate the margin.
+Once few terms are near it, the others are fixed at 0 or their cap, the interior-point method solves
 for the rest, and all rows are checked; any that were fixed wrongly join the next round. Where
-most rows lie on the margin itself and never become few, h shrinks until the guide's own answer
+most rows lie on the margin itself and never become few, h shrinks until the smoothed answer
 is good enough. Either way it stops when the duality gap over all rows is `tol`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import BALANCED, relative_gap
+from svmcli.solvers.certificate import is_balanced
 from svmcli.solvers.linear import interior_point, smoothed_hinge
-from svmcli.solvers.linear.blocks import Blocks, added
+from svmcli.solvers.linear.blocks import Blocks, Pass, added
 from svmcli.solvers.linear.linear_problem import LinearProblem
 
+NAME = "screening"
 SHRINK = 4.0
-SETTLED = 0.3  # h may shrink once a step promises less than this share of what rounding costs
+SETTLED = 0.3  # h may shrink once a step promises less than this share of what smoothing costs
 MOST_ROUNDS = 5
+CROWDED = 0.25  # the share of all terms in the corner from which their ties are worth breaking
+THINNING = 20  # about how many times fewer stay there once they are broken
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Alphas are those of the guide at (`at`, `width`), except for the terms in `solved`."""
+    """Alphas are those of the smoothed hinge at (`at`, `width`), except for those in `solved`."""
 
     v: Array
     primal: float
@@ -34,9 +39,12 @@ class Answer:
     at: Array
     width: float
     solved: dict[int, tuple[Array, Array]] | None = None  # for each block, terms and their alphas
+    steps: int = 0
+    crowded: bool = False
+    jitter: float = 0.0  # the range within which the margins were moved to break ties
 
     def alpha(self, key: int, block: LinearProblem) -> Array:
-        alpha = smoothed_hinge.alphas(block, self.at, self.width)[1]
+        alpha = smoothed_hinge.alphas(_jittered(self.jitter, key, block), self.at, self.width)[1]
         if self.solved:
             index, solved = self.solved[key]
             alpha[index] = solved
@@ -49,34 +57,93 @@ def few_terms(problem: LinearProblem) -> int:
 
 
 def solve(
-    blocks: Blocks, sample: LinearProblem, room: int, tol: float, control: Control, steps: int
+    blocks: Blocks,
+    sample: LinearProblem,
+    room: int,
+    tol: float,
+    control: Control,
+    steps: int,
+    break_ties: bool = True,
 ) -> Answer:
     """`sample` gives the problem's shape and scale; `room` terms may be held at once."""
-    v, room = 0 * sample.penalised, min(room, few_terms(sample))
+    room = min(room, few_terms(sample))
     width = 0.0 if sample.terms.softness.any() else 4 * sample.terms.scale
+    answer = _descend(blocks, sample, 0 * sample.penalised, width, room, tol, control, steps)
+    if not (break_ties and answer.crowded) or control.expired:
+        return answer
+    # Rows that tie on the margin share out their alphas, so all become support vectors, though
+    # few are needed. Moving each margin at random within the corner picks those few. Smoothing is
+    # the average of such moves, so the new alphas fit the same weights.
+    moved, quiet = _Jittered(blocks, answer.width), replace(control, on_progress=None)
+    untied = _descend(
+        moved, sample, answer.v, answer.width / SHRINK, room, tol / THINNING, quiet, steps
+    )
+    if not untied.dual:
+        return answer
+    return replace(
+        answer, at=untied.at, width=untied.width, solved=untied.solved, jitter=answer.width
+    )
+
+
+def _descend(
+    blocks: Blocks,
+    sample: LinearProblem,
+    v: Array,
+    width: float,
+    room: int,
+    tol: float,
+    control: Control,
+    steps: int,
+) -> Answer:
     best, promised, tried_at = Answer(v, np.inf, 0.0, v, width), np.inf, np.inf
-    for _ in range(steps):
+    for taken in range(steps):
         survey = smoothed_hinge.Survey(*blocks.total(partial(smoothed_hinge.survey, v, width)))
-        primal, dual, imbalance = sample.bounds(v, survey.loss, survey.gain, survey.implied)
-        balanced = imbalance <= BALANCED * survey.alpha_sum
-        done = balanced and relative_gap(primal, dual) <= tol
-        if done or primal < best.primal:
-            best = Answer(v, primal, max(dual, 0) if balanced else 0.0, v, width)
-        control.report(min(relative_gap(primal, dual), 1.0))
-        coarse = survey.rounding > 0.8 * tol * abs(primal)
-        if done or control.expired or not (coarse or promised > 1e-16 * abs(primal)):
+        now = sample.bounds(v, survey.loss, survey.gain, survey.implied)
+        balanced = is_balanced(now.excess, survey.alpha_sum)
+        if balanced and now.gap <= tol:
+            crowded = survey.near > CROWDED * survey.terms
+            return Answer(v, now.primal, now.dual, v, width, steps=taken, crowded=crowded)
+        if now.primal < best.primal:
+            dual = max(now.dual, 0) if balanced else 0.0
+            best = Answer(v, now.primal, dual, v, width, steps=taken)
+        control.report(min(now.gap, 1.0))
+        coarse = survey.smoothing > 0.8 * tol * abs(now.primal)
+        if control.expired or not (coarse or promised > 1e-16 * abs(now.primal)):
             break
-        settled = promised < SETTLED * survey.rounding
+        settled = promised < SETTLED * survey.smoothing
         if settled and survey.near <= room and width < tried_at:
             if exact := _solve_near(blocks, v, width, 3 * room, tol, control):
-                return exact
+                return replace(exact, steps=taken + exact.steps)
             tried_at = width
         shrink = SHRINK if settled and coarse else 1.0
         width /= shrink
         step, promised = _newton_step(sample, survey, v, width, shrink)
-        del survey
+        del survey  # its curvature is the largest array here
         v = v + _best_length(blocks, sample, v, step, width) * step
     return best
+
+
+@dataclass(frozen=True, eq=False)
+class _Jittered:
+    blocks: Blocks
+    jitter: float
+
+    def each(self, work: Pass) -> Iterable[Any]:
+        return self.blocks.each(partial(_on_jittered, work, self.jitter))
+
+    def total(self, work: Pass) -> Any:
+        return self.blocks.total(partial(_on_jittered, work, self.jitter))
+
+
+def _on_jittered(work: Pass, jitter: float, key: int, block: LinearProblem) -> Any:
+    return work(key, _jittered(jitter, key, block))
+
+
+def _jittered(jitter: float, key: int, block: LinearProblem) -> LinearProblem:
+    if not jitter:
+        return block
+    moves = np.random.default_rng(key).uniform(-jitter / 2, jitter / 2, len(block.terms))
+    return replace(block, terms=replace(block.terms, margin=block.terms.margin + moves))
 
 
 def _newton_step(
@@ -112,7 +179,7 @@ def _best_length(
 def _solve_near(
     blocks: Blocks, at: Array, width: float, most: int, tol: float, control: Control
 ) -> Answer | None:
-    """The optimum, unless the guide is too far from it to tell which terms matter."""
+    """The optimum, unless `at` is too far from it to tell which terms matter."""
     tried: list[Array] = []
     while len(tried) < MOST_ROUNDS and not control.expired:
         found, count = [], 0
@@ -125,15 +192,15 @@ def _solve_near(
         keys, indices, parts, guesses = ([block[i] for block in found] for i in range(4))
         folded, fixed_gain = added(block[4:] for block in found)
         near, start = LinearProblem.stack(parts), (at, np.concatenate(guesses), width)
-        v, alpha = interior_point.solve(near, tol, control, folded, fixed_gain, start)
+        v, alpha, steps = interior_point.run(near, tol, control, folded, fixed_gain, start)
         (loss,) = blocks.total(partial(smoothed_hinge.true_loss, v))
         gain, implied = fixed_gain + near.terms.gain(alpha), folded + near.adjoint(alpha)
-        primal, dual, imbalance = near.bounds(v, loss, gain, implied)
-        if imbalance > BALANCED * (alpha.sum() + near.terms.cap.max()):
+        now = near.bounds(v, loss, gain, implied)
+        if not is_balanced(now.excess, alpha.sum() + near.terms.cap.max()):
             break
-        if relative_gap(primal, dual) <= tol:
+        if now.gap <= tol:
             alphas = np.split(alpha, np.cumsum([len(index) for index in indices])[:-1])
             solved = dict(zip(keys, zip(indices, alphas, strict=True), strict=True))
-            return Answer(v, primal, dual, at, width, solved)
+            return Answer(v, now.primal, now.dual, at, width, solved, steps)
         tried.append(v)
     return None

@@ -1,4 +1,4 @@
-"""The guide of screening: the problem with each hinge's corner rounded over a width h.
+"""What screening follows: the problem with each hinge's corner rounded over a width h.
 
 Its alphas follow from v alone, alpha = cap * clip(shortfall / h + 1/2, 0, 1), so a block of rows
 carries no state from pass to pass. Only terms in the corner have curvature, which makes Newton
@@ -22,8 +22,9 @@ STEP_LENGTHS = np.append(0, 2.0 ** np.arange(-40, 3, 1 / LENGTHS_PER_OCTAVE))
 class Survey(NamedTuple):
     loss: float  # of the true hinges
     gain: float
-    rounding: float  # the part of the duality gap that is due to h
+    smoothing: float  # the part of the duality gap that is due to h
     alpha_sum: float
+    terms: int
     near: int
     implied: Array  # Z' alpha
     tilt: Array  # the part of that which grows as 1 / h
@@ -53,6 +54,7 @@ def survey(v: Array, width: float, _: int, block: LinearProblem) -> Survey:
         terms.gain(alpha),
         loss - alpha @ shortfall if width else 0.0,
         alpha.sum(),
+        len(terms),
         int(np.count_nonzero(np.abs(shortfall) < NEAR * width)),
         block.adjoint(alpha),
         corner.adjoint(weights * misses),
