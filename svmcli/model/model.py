@@ -1,7 +1,7 @@
 """A fitted model: the encoding of a table, and the machine that scores it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from svmcli.errors import SvmError
 from svmcli.kernels.features import Array
 from svmcli.model.machine import Machine
-from svmcli.model.probability import probabilities
+from svmcli.model.origin import Origin
+from svmcli.model.probability import Calibration, decide
 from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
-from svmcli.table.dataset import Dataset, Schema
+from svmcli.table.dataset import Dataset, Schema, positions
 from svmcli.table.encoder import Encoder
 
 ONE_CLASS_LABELS = ("outlier", "inlier")
@@ -23,7 +24,8 @@ SCORE_CELLS = 2**20  # held at a time: one-vs-one has a score for each pair of c
 class Model:
     encoder: Encoder
     machine: Machine
-    calibration: Array | None = None  # the parameters that turn scores into probabilities
+    calibration: Calibration | None = None
+    origin: Origin | None = None  # a model of format 1 has none
 
     @property
     def schema(self) -> Schema:
@@ -73,6 +75,8 @@ class Model:
         """Rows x decision functions. Without `exact`, they serve for predictions only."""
         if not len(data):
             return np.empty((0, self.machine.rule.n_functions))
+        if self.calibration is not None:  # rough scores are safe only at the SVM's own boundary
+            exact = True
         score = self.machine.scores if exact else self.machine.decisive_scores
         scores = score(self.encoder.encode(data), control)
         if not (finite := np.isfinite(scores).all(axis=1)).all():
@@ -82,15 +86,28 @@ class Model:
             )
         return scores
 
+    def decide(self, scores: Array) -> Array:
+        """Class positions, or regression values."""
+        return decide(self.machine.rule, self.calibration, scores)
+
     def predictions(self, scores: Array) -> Array:
         """Labels as text, or regression values."""
-        predicted = self.machine.rule.predict(scores)
+        predicted = self.decide(scores)
         return np.array(self.classes, object)[predicted] if self.classes else predicted
 
     def probabilities(self, scores: Array) -> Array:
-        return probabilities(self.machine.rule, scores, self.require_calibration())
+        return self.require_calibration().probabilities(self.machine.rule, scores)
 
-    def require_calibration(self) -> Array:
+    def with_origin(self, origin: Origin, data: Dataset | None = None) -> "Model":
+        """Given the training rows, it also notes which cells of its vectors were gaps."""
+        support = self.machine.support
+        if data is not None and len(support.vectors):
+            columns = positions(self.schema.numeric, data.schema.numeric)[:-1]
+            gaps = np.isnan(data.numbers)[np.ix_(data.rows.searchsorted(support.rows), columns)]
+            origin = replace(origin, gaps=np.flatnonzero(gaps))
+        return replace(self, origin=origin)
+
+    def require_calibration(self) -> Calibration:
         if self.calibration is None:
             raise SvmError("This model has no probabilities. Train it again with --probability.")
         return self.calibration

@@ -1,39 +1,70 @@
-"""From scores to probabilities.
+"""From scores to probabilities, and from probabilities to decisions."""
 
-A calibration is a slope for each class, then an offset for each. The probabilities are the softmax
-of slope * evidence + offset, except that no class may overtake the predicted one.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 
+from svmcli.errors import UsageError
+from svmcli.io.names import quoted
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 
 LEAST_SLOPE = 0.01  # so that a probability rises with its score, however little the score tells
-TIE_BREAK = 1e-9  # the lead of the predicted class on the boundary itself
+TIE_BREAK = 1e-9  # under the cap, the lead of the winning class on the boundary itself
 NEWTON_STEPS = 100
+MAJORITY = 2 / 3
 
 
-def n_parameters(rule: DecisionRule) -> int:
-    return 2 * rule.n_classes
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The probabilities are the softmax of slope * evidence + offset.
+
+    With a threshold, the second of two classes is predicted from that probability up. Without one,
+    the prediction is the class with the largest probability x miss cost.
+    """
+
+    parameters: Array  # a slope for each class, then an offset for each
+    miss_costs: Array | None = None  # one for each class; None if they are all 1
+    threshold: float | None = None
+    positive_share: float | None = None  # of the training rows, with two classes
+    capped: bool = False  # in a model of format 1, no class overtakes the one with the best score
+
+    def probabilities(self, rule: DecisionRule, scores: Array) -> Array:
+        """Rows x classes."""
+        logits = _logits(_evidence(rule, scores), self.parameters)
+        if self.capped:
+            logits = _capped(logits, rule, scores)
+        return np.exp(_log_softmax(logits))
+
+    def predict(self, rule: DecisionRule, scores: Array) -> Array:
+        """A class position for each row."""
+        probabilities = self.probabilities(rule, scores)
+        if self.threshold is not None:
+            return (probabilities[:, 1] >= self.threshold).astype(np.intp)
+        if self.miss_costs is not None:
+            probabilities *= self.miss_costs
+        return probabilities.argmax(axis=1)
 
 
-def probabilities(rule: DecisionRule, scores: Array, calibration: Array) -> Array:
-    """Rows x classes. The class that `rule` predicts always has the largest."""
-    logits = _logits(_evidence(rule, scores), calibration)
-    standings = rule.class_scores(scores)
-    behind = np.arcsinh(standings.max(axis=1, keepdims=True) - standings)
-    rows, predicted = np.arange(len(scores)), rule.predict(scores)
-    own = logits[rows, predicted]
-    logits = np.minimum(logits, own[:, None] - LEAST_SLOPE * behind)
-    logits[rows, predicted] = own + TIE_BREAK
-    return np.exp(_log_softmax(logits))
+def decide(rule: DecisionRule, calibration: Calibration | None, scores: Array) -> Array:
+    """Class positions, or regression values. Every prediction comes from here."""
+    return rule.predict(scores) if calibration is None else calibration.predict(rule, scores)
 
 
-def fit_calibration(
+def refuse_majority(option: str, classes: tuple[str, ...], share: float) -> None:
+    """A class that is positive only by its place in the alphabet must not be the usual one."""
+    if share > MAJORITY:
+        raise UsageError(
+            f"{option} is about the positive class, which would be {quoted(classes[1])}, with "
+            f"{share:.0%} of the rows. Name the one that you look for: --positive {classes[0]} "
+            f"or --positive {classes[1]}."
+        )
+
+
+def fit_parameters(
     rule: DecisionRule, scores: Array, labels: Array, weights: Array | None
 ) -> Array:
-    """The calibration of least log loss on these held-out scores."""
+    """The slopes and offsets of least log loss on these held-out scores."""
     k = rule.n_classes
     evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, k)
     start = np.repeat([LEAST_SLOPE, 0], k)
@@ -44,6 +75,16 @@ def fit_calibration(
         if not too_flat.any():
             return fitted
         free[:k] &= ~too_flat
+
+
+def _capped(logits: Array, rule: DecisionRule, scores: Array) -> Array:
+    standings = rule.class_scores(scores)
+    behind = np.arcsinh(standings.max(axis=1, keepdims=True) - standings)
+    rows, winners = np.arange(len(scores)), rule.predict(scores)
+    own = logits[rows, winners]
+    logits = np.minimum(logits, own[:, None] - LEAST_SLOPE * behind)
+    logits[rows, winners] = own + TIE_BREAK
+    return logits
 
 
 def _evidence(rule: DecisionRule, scores: Array) -> Array:
@@ -99,8 +140,8 @@ def _derivatives(evidence: Array, targets: Array, parameters: Array) -> tuple[Ar
     return gradient, hessian
 
 
-def _logits(evidence: Array, calibration: Array) -> Array:
-    slopes, offsets = np.split(calibration, 2)
+def _logits(evidence: Array, parameters: Array) -> Array:
+    slopes, offsets = np.split(parameters, 2)
     return slopes * evidence + offsets
 
 

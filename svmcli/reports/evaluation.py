@@ -9,6 +9,7 @@ from svmcli.errors import SvmError, notices
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
+from svmcli.model.probability import Calibration, decide
 from svmcli.reports import metrics
 from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset
@@ -26,15 +27,15 @@ def evaluate(model: Model, chunks: Iterable[Dataset], control: Control | None = 
 
 def figures_of(model: Model, scored: Iterable[tuple[Dataset, Array]]) -> Figures:
     """The scores may be the model's own, or held-out ones."""
-    tally, calibrated = Tally(model.machine.rule, model.classes), model.calibration is not None
+    tally = Tally(model.machine.rule, model.classes, model.calibration)
     for data, scores in scored:
-        tally.add(scores, data.labels, model.probabilities(scores) if calibrated else None)
+        tally.add(scores, data.labels)
     return tally.figures()
 
 
 def evaluate_predictions(model: Model, data: Dataset, control: Control) -> Figures:
     """Only the figures that need no exact scores, which is quicker."""
-    tally = Tally(model.machine.rule, model.classes, auc=False)
+    tally = Tally(model.machine.rule, model.classes, model.calibration, auc=False)
     for part, scores in model.score_chunks([data], control, exact=False):
         tally.add(scores, part.labels)
     figures = tally.figures()
@@ -44,18 +45,24 @@ def evaluate_predictions(model: Model, data: Dataset, control: Control) -> Figur
 class Tally:
     """Takes scores a chunk at a time, and gives the figures of all of them."""
 
-    def __init__(self, rule: DecisionRule, classes: tuple[str, ...], auc: bool = True) -> None:
-        self.rule, self.classes = rule, classes
+    def __init__(
+        self,
+        rule: DecisionRule,
+        classes: tuple[str, ...],
+        calibration: Calibration | None = None,
+        auc: bool = True,
+    ) -> None:
+        self.rule, self.classes, self.calibration = rule, classes, calibration
         self.rows, self.loss, self.outliers = 0, 0.0, 0
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)
         self.ranked: list[tuple[Array, Array]] | None = [] if auc else None
         self.probability_sums: dict[str, float] = {}
         self.errors = metrics.Errors()
 
-    def add(self, scores: Array, labels: Array | None, probabilities: Array | None = None) -> None:
+    def add(self, scores: Array, labels: Array | None) -> None:
         if not len(scores):
             return
-        predicted = self.rule.predict(scores)
+        predicted = decide(self.rule, self.calibration, scores)
         self.rows += len(scores)
         self.loss += self.rule.losses(scores, predicted if labels is None else labels).sum()
         if self.rule.scheme == "one-class":
@@ -67,7 +74,8 @@ class Tally:
             return
         self.confusion += metrics.confusion(labels, predicted, len(self.classes))
         self._keep_for_auc(scores, labels)
-        if probabilities is not None:
+        if self.calibration is not None:
+            probabilities = self.calibration.probabilities(self.rule, scores)
             own = probabilities[np.arange(len(labels)), labels]
             squares = np.vdot(probabilities, probabilities) + (1 - 2 * own).sum()
             sums = {

@@ -10,6 +10,7 @@ from svmcli.errors import SvmError, UsageError
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
+from svmcli.model.probability import Calibration, decide
 from svmcli.table.dataset import Dataset
 from svmcli.table.encoder import Encoder
 
@@ -33,6 +34,7 @@ class Objective:
     offset: float
     cost: Callable[[Array, Array, Array | None], float]
     band: float = EXACT_BAND
+    calibration: Calibration | None = None  # it moves predictions, but not the margin
 
     @staticmethod
     def of(model: Model) -> "Objective":
@@ -47,6 +49,7 @@ class Objective:
             machine.offset,
             machine.cost,
             band,
+            model.calibration,
         )
 
     @property
@@ -64,7 +67,7 @@ class Objective:
             "one-class": "max(0, -f(x))",
         }[rule.scheme] + ("^2" if rule.squared else "")
 
-    def places(self, scores: Array, labels: Array, predicted: Array) -> Array:
+    def places(self, scores: Array, labels: Array) -> Array:
         """Positions in STATUSES. Rows lose inside a margin, but outside a tube or a region."""
         rule = self.rule
         shortfall = rule.shortfalls(scores, labels).max(axis=1)
@@ -72,7 +75,7 @@ class Objective:
             band = self.band * (rule.epsilon or 1)
             return np.select([shortfall > band, shortfall < -band], [OUTSIDE, INSIDE], ON)
         band = self.band * rule.delta
-        cases = [predicted != labels, shortfall > band, shortfall < -band]
+        cases = [rule.predict(scores) != labels, shortfall > band, shortfall < -band]
         return np.select(cases, [MISCLASSIFIED, INSIDE, OUTSIDE], ON)
 
 
@@ -132,12 +135,12 @@ class LossReport:
 
     def _add(self, data: Dataset, scores: Array) -> Columns:
         objective, rule = self.objective, self.objective.rule
-        predicted = rule.predict(scores)
+        predicted = decide(rule, objective.calibration, scores)
         labels = predicted if data.labels is None else data.labels
         with np.errstate(over="ignore", invalid="ignore"):
             losses = rule.losses(scores, labels)
             self.cost += objective.cost(scores, labels, data.weights)
-        places = objective.places(scores, labels, predicted)
+        places = objective.places(scores, labels)
         self.rows += len(data)
         self.loss += float(losses.sum())
         self.places += np.bincount(places, minlength=len(STATUSES))

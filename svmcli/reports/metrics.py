@@ -1,29 +1,55 @@
 """The formulas of accuracy, F1, AUC and regression error. What is undefined is None."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.probability import Calibration, decide
+from svmcli.reports.curves import Curve
 
-FOR_CLASSES = ("accuracy", "balanced_accuracy", "f1", "auc")
+FOR_CLASSES = ("accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
 FOR_REGRESSION = ("rmse", "mae", "r2")
-LOWER_IS_BETTER = ("rmse", "mae")
+LOWER_IS_BETTER = ("rmse", "mae", "cost")
 
 
 def measure(
-    name: str, rule: DecisionRule, scores: Array, labels: Array, weights: Array | None = None
+    name: str,
+    rule: DecisionRule,
+    scores: Array,
+    labels: Array,
+    weights: Array | None = None,
+    calibration: Calibration | None = None,
 ) -> float | None:
-    """One of FOR_CLASSES or FOR_REGRESSION, for rows held in memory."""
-    if name == "auc":
-        return auc([(rankings(rule, scores), labels)], weights)
+    """One of FOR_CLASSES or FOR_REGRESSION, or a calibration's `cost`, for rows held in memory."""
+    if name in ("auc", "average_precision"):
+        by_class = curves(rankings(rule, scores), labels, weights)
+        areas = [getattr(curve, name) if curve else math.nan for curve in by_class]
+        return headline_of(rule, np.array(areas))
+    predicted = decide(rule, calibration, scores)
     if rule.scheme == "regress":
         errors = Errors()
-        errors.add(labels, rule.predict(scores), weights)
+        errors.add(labels, predicted, weights)
         return errors.figures()[name]
-    counts = confusion(labels, rule.predict(scores), rule.n_classes, weights)
-    return {"accuracy": accuracy, "balanced_accuracy": balanced_accuracy, "f1": f1}[name](counts)
+    counts = confusion(labels, predicted, rule.n_classes, weights)
+    if name == "cost":
+        return mean_cost(counts, None if calibration is None else calibration.miss_costs)
+    if name == "f1":
+        return headline_of(rule, f1_scores(counts))
+    return accuracy(counts) if name == "accuracy" else balanced_accuracy(counts)
+
+
+def positive_of(rule: DecisionRule) -> int | None:
+    """The class that is looked for: the second of two, or a one-class model's outliers."""
+    return {"binary": 1, "one-class": 0}.get(rule.scheme)
+
+
+def headline_of(rule: DecisionRule, by_class: Array) -> float | None:
+    """The positive class's figure; with more than two classes, their mean."""
+    positive = positive_of(rule)
+    return _mean_of_defined(by_class) if positive is None else defined(by_class[positive])
 
 
 def confusion(labels: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
@@ -51,9 +77,10 @@ def balanced_accuracy(counts: Array) -> float | None:
     return _mean_of_defined(recalls(counts))
 
 
-def f1(counts: Array) -> float | None:
-    """Of the positive class; with more than two, the mean over classes."""
-    return _mean_of_defined(f1_scores(counts)[1 if len(counts) == 2 else 0 :])
+def mean_cost(counts: Array, miss_costs: Array | None) -> float | None:
+    missed = counts.sum(axis=1) - counts.diagonal()
+    total = missed.sum() if miss_costs is None else missed @ miss_costs
+    return defined(_ratios(total, counts.sum()))
 
 
 def rankings(rule: DecisionRule, scores: Array) -> Array:
@@ -63,6 +90,16 @@ def rankings(rule: DecisionRule, scores: Array) -> Array:
     scores = rule.class_scores(scores)
     second, best = np.hsplit(np.partition(scores, -2, axis=1)[:, -2:], 2)
     return scores - np.where(scores == best, second, best)
+
+
+def curves(ranks: Array, labels: Array, weights: Array | None = None) -> Iterator[Curve | None]:
+    """Each class against the rest, from `rankings`. None where either side has no row."""
+    if weights is not None and not weights.all():
+        ranks, labels, weights = ranks[weights > 0], labels[weights > 0], weights[weights > 0]
+    columns = [-ranks[:, 0], ranks[:, 0]] if ranks.shape[1] == 1 else ranks.T
+    for label, column in enumerate(columns):
+        own = labels == label
+        yield Curve.of(column, own, weights) if own.any() and not own.all() else None
 
 
 def auc(parts: list[tuple[Array, Array]], weights: Array | None = None) -> float | None:

@@ -6,6 +6,7 @@ from pytest import approx
 from sklearn import metrics as reference
 
 from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.probability import Calibration
 from svmcli.reports import evaluation
 from svmcli.reports.evaluation import Tally
 from svmcli.reports.metrics import measure
@@ -13,12 +14,10 @@ from svmcli.reports.metrics import measure
 MODEL = "model.joblib"
 
 
-def tallied(rule, classes, scores, labels, probabilities=None):
-    tally = Tally(rule, classes)
+def tallied(rule, classes, scores, labels, calibration=None):
+    tally = Tally(rule, classes, calibration)
     for part in np.array_split(np.arange(len(scores)), 7):
-        tally.add(
-            scores[part], labels[part], None if probabilities is None else probabilities[part]
-        )
+        tally.add(scores[part], labels[part])
     return tally.figures()
 
 
@@ -36,10 +35,9 @@ def three_classes():
 
 def test_two_classes():
     scores, labels = two_classes()
-    chance = 1 / (1 + np.exp(-scores))
-    figures = tallied(
-        DecisionRule("binary"), ("a", "b"), scores, labels, np.hstack([1 - chance, chance])
-    )
+    calibration = Calibration(np.array([2.0, 2, 0, 0]), threshold=0.5)
+    chance = 1 / (1 + np.exp(-2 * np.arcsinh(scores)))
+    figures = tallied(DecisionRule("binary"), ("a", "b"), scores, labels, calibration)
     predicted = scores[:, 0] >= 0
     assert figures["confusion"] == reference.confusion_matrix(labels, predicted).tolist()
     assert figures["accuracy"] == approx(reference.accuracy_score(labels, predicted))
@@ -94,6 +92,7 @@ def test_a_constant_target_has_no_r2():
         ("balanced_accuracy", reference.balanced_accuracy_score),
         ("f1", reference.f1_score),
         ("auc", reference.roc_auc_score),
+        ("average_precision", reference.average_precision_score),
         ("rmse", reference.root_mean_squared_error),
         ("mae", reference.mean_absolute_error),
         ("r2", reference.r2_score),
@@ -103,7 +102,7 @@ def test_weighted_measures(name, function):
     scores, labels = two_classes()
     weights = np.random.default_rng(3).integers(4, size=300).astype(float)
     rule = DecisionRule("regress", 0) if name in ("rmse", "mae", "r2") else DecisionRule("binary")
-    given = scores[:, 0] if name == "auc" else rule.predict(scores)
+    given = scores[:, 0] if name in ("auc", "average_precision") else rule.predict(scores)
     expected = function(labels, given, sample_weight=weights)
     assert measure(name, rule, scores, labels, weights) == approx(expected)
 

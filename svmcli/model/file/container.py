@@ -103,6 +103,8 @@ def _open_envelope(content: bytes) -> tuple[Any, bytes]:
 def _model_of(header: Any, arrays: bytes) -> Model:
     if header["format"] == 1:
         from_format_1(header["model"])
+        if "offset" in (saved := header["model"]["calibration"] or {}):
+            header["model"]["calibration"] = {"parameters": saved, "capped": True}
     model: Model = MODEL.read(header["model"], arrays)
     check_model(model)
     return model
