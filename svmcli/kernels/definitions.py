@@ -10,9 +10,11 @@ import numpy as np
 
 from svmcli.errors import SvmError
 from svmcli.kernels.features import Array, Features
+from svmcli.kernels.packing import Packing
 from svmcli.settings import Settings
 
 KernelFunction = Callable[[Array, Array], Array]
+LEAST_EXPONENT = -900  # a radial kernel is 0 below 2 to this power: subnormal numbers are slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,19 @@ class Kernel:
 
     @property
     def has_formula(self) -> bool:
-        return self.name in ("linear", "poly", "rbf", "sigmoid")
+        return self.name in ("linear", "poly", "rbf", "laplace", "sigmoid")
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether its values fall from 1 towards 0 with the distance between two rows."""
+        return self.name in ("rbf", "laplace")
+
+    def numpy_cost(self, rows: Features) -> float:
+        """The time of one value in `matrix`, as a multiple of that for a few numbers under RBF."""
+        numbers = rows.dense.shape[1] + rows.codes.shape[1]
+        if self.name == "laplace":
+            return 1 + (rows.width if rows.mostly_filled else numbers) / 6
+        return 1 + rows.codes.shape[1] / 4
 
     def matrix(self, left: Features, right: Features) -> Array:
         """The kernel value of each left row with each right row, in float64."""
@@ -46,29 +60,34 @@ class Kernel:
         if not self.has_formula:
             return self._custom(left, right)
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.name != "rbf":
-                return self._of_products(left.inner(right))
-            origin = right.dense.mean(axis=0) if len(right) else np.zeros(right.dense.shape[1])
-            left, right = left.shifted(origin), right.shifted(origin)
-            distances = left.squared_norms()[:, None] + right.squared_norms()
-            distances -= 2 * left.inner(right)
-            return np.exp(-self.gamma * np.maximum(distances, 0))
+            if self.name == "linear":
+                return left.inner(right)
+            packing = Packing(self, right)
+            return self._of_arguments(packing.arguments(packing.pack(left), packing.pack(right)))
 
     def diagonal(self, rows: Features) -> Array:
         """The kernel value of each row with itself."""
-        if self.name == "rbf":
+        if self.is_radial:
             return np.ones(len(rows))
-        if self.has_formula:
-            with np.errstate(over="ignore"):
-                return self._of_products(rows.squared_norms())
+        with np.errstate(over="ignore"):
+            if self.name == "linear":
+                return rows.squared_norms()
+            if self.has_formula:
+                packing = Packing(self, rows)
+                return self._of_arguments(packing.own_products(packing.pack(rows)))
         tiles = (rows.take(slice(start, start + 128)) for start in range(0, len(rows), 128))
         return np.concatenate([self.matrix(tile, tile).diagonal() for tile in tiles])
 
-    def _of_products(self, products: Array) -> Array:
-        if self.name == "linear":
-            return products
-        argument = self.gamma * products + self.coef0
-        return argument**self.degree if self.name == "poly" else np.tanh(argument)
+    def _of_arguments(self, arguments: Array) -> Array:
+        """The kernel's values, written over its arguments."""
+        if self.name == "poly":
+            arguments **= self.degree
+        elif self.name == "sigmoid":
+            np.tanh(arguments, out=arguments)
+        else:
+            np.exp2(np.clip(arguments, LEAST_EXPONENT, 0, out=arguments), out=arguments)
+            arguments -= 2.0**LEAST_EXPONENT
+        return arguments
 
     def _custom(self, left: Features, right: Features) -> Array:
         if self.function is None:

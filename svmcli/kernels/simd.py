@@ -15,8 +15,11 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from svmcli.kernels.definitions import LEAST_EXPONENT
+
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument
 LANES = 64
+EXP2_ROUNDINGS = 8  # the relative error of `exp2`, in roundings of its float width
 TAG_LIMIT = 4096  # `tagged` keeps positions below this
 
 
@@ -90,16 +93,29 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_function
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_function
+def magnitude(builder: Any, x: Any) -> Any:
+    integers = _integers(x)
+    all_but_sign = integers(2 ** (integers.element.width - 1) - 1)
+    return builder.bitcast(builder.and_(builder.bitcast(x, integers), all_but_sign), x.type)
+
+
+@_function
 def if_equal(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("==", a, b), then, otherwise)
 
 
 @_function
 def exp2(builder: Any, x: Any) -> Any:
-    """2**x to rounding, for x < 100. Floored at 2**-80, since subnormal numbers are slow."""
+    """2**x to rounding, for x < 100. It reaches 0 before numbers turn subnormal, and slow."""
     integers = _integers(x)
-    fraction_bits, degree = (23, 6) if integers.element.width == 32 else (52, 12)
-    x = larger(builder, x, x.type(-80.0))
+    single = integers.element.width == 32
+    fraction_bits, degree, least = (23, 6, -80.0) if single else (52, 12, float(LEAST_EXPONENT))
+    x = larger(builder, x, x.type(least))
     # Adding this pushes the fraction out of the mantissa, leaving the nearest integer in it.
     shifter = x.type(1.5 * 2.0**fraction_bits)
     shifted = builder.fadd(x, shifter)
@@ -110,7 +126,8 @@ def exp2(builder: Any, x: Any) -> Any:
         product = builder.fmul(power, rest, flags=["contract"])
         power = builder.fadd(product, coefficient, flags=["contract"])
     exponent = builder.shl(builder.bitcast(shifted, integers), integers(fraction_bits))
-    return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
+    value = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
+    return builder.fsub(value, x.type(2.0**least))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:

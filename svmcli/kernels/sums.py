@@ -1,34 +1,20 @@
 """Weighted sums of kernel values, in cache-sized tiles and flat memory."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from svmcli.kernels import tiles
 from svmcli.kernels.definitions import Kernel
-from svmcli.kernels.features import Array, Features
-from svmcli.kernels.simd import LANES
+from svmcli.kernels.features import Array, Features, Sparse
+from svmcli.kernels.packing import Packed, Packing
+from svmcli.kernels.simd import EXP2_ROUNDINGS, LANES
 from svmcli.runtime import Control, bands
 
 NARROW = 48  # numeric columns up to which our own loop multiplies faster than BLAS
 WORTH_A_THREAD = 2**24  # multiply-adds
-
-
-@dataclass(frozen=True, eq=False)
-class Packed:
-    """Rows as the compiled loops read them, and the part that is left to BLAS or SciPy."""
-
-    rows: Array
-    wide: Features | None
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, index: Array | slice) -> "Packed":
-        rows = self.rows[index] if isinstance(index, slice) else self.rows.take(index, 0)
-        return Packed(rows, None if self.wide is None else self.wide.take(index))
+KINDS = {"rbf": tiles.RBF, "laplace": tiles.LAPLACE, "sigmoid": tiles.TANH}
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -48,54 +34,30 @@ class KernelSums:
 
     def __init__(self, kernel: Kernel, reference: Features, dtype: Any) -> None:
         self.kernel, self.dtype = kernel, dtype
-        self.densify = reference.mostly_filled
-        sample = self._dense_enough(reference.take(slice(0, None, 1 + len(reference) // 256)))
-        numbers = sample.dense.shape[1]
-        self.narrow = kernel.has_formula and numbers <= NARROW and sample.sparse is None
-        self.entry_cost = 10 + sample.cells // max(len(sample), 1)
-        self.origin = np.zeros(numbers)
-        self.gain = 1.0 if kernel.name == "linear" else kernel.gamma
-        kind, degree, shared = tiles.POWER, 1, self.gain
-        if kernel.name == "rbf":
-            self.origin = sample.dense.sum(axis=0) / max(len(sample), 1)
-            self.gain = kernel.gamma / math.log(2)
-            kind, shared = tiles.RBF, 2 * self.gain
-        elif kernel.name == "poly":
-            degree = kernel.degree
-        elif kernel.name == "sigmoid":
-            kind = tiles.TANH
-        self.formula = (kind, numbers if self.narrow else 0, int(degree), float(shared))
+        self.packing = Packing(kernel, reference, NARROW) if kernel.has_formula else None
+        self.formula = tiles.Formula(tiles.POWER, 0, 0, 1)
+        self.fused = False  # whether our own loop does all the work
+        self.entry_cost = 10 + reference.cells // max(len(reference), 1)
+        if self.packing is not None:
+            self.formula = tiles.Formula(
+                KINDS.get(kernel.name, tiles.POWER),
+                len(self.packing.direct),
+                self.packing.categories,
+                int(kernel.degree) if kernel.name == "poly" else 1,
+            )
+            self.fused = self.packing.all_direct
+        self.narrow = self.fused and self.formula.numbers <= NARROW
         self._no_tile, self._no_sums = np.empty((0, 0), dtype), np.empty(0)
 
     def pack(self, features: Features) -> Packed:
-        if not self.kernel.has_formula:
+        if self.packing is None:
             return Packed(np.empty((len(features), 1), self.dtype), features)
-        features, rbf = self._dense_enough(features), self.kernel.name == "rbf"
-        inner, codes = self.formula[1], features.codes
-        rows = np.empty((len(features), 1 + inner + codes.shape[1]), self.dtype)
-        rows[:, 0] = 0 if rbf or self.kernel.name == "linear" else self.kernel.coef0 / 2
-        if codes.size:
-            rows[:, 1 + inner :] = np.where(codes < 0, np.nan, codes)
-            rows[:, 0] -= rbf * self.gain * (codes >= 0).sum(axis=1)
-        numbers = (
-            rows[:, 1 : 1 + inner] if self.narrow else np.empty_like(features.dense, self.dtype)
-        )
-        factor = math.sqrt(self.gain if self.narrow else self.formula[3])
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.subtract(features.dense, self.origin, out=numbers)
-            numbers *= factor
-            if self.narrow:
-                return Packed(rows, None)
-            sparse = features.sparse
-            sparse = None if sparse is None else (sparse * factor).astype(self.dtype)
-            wide = Features(numbers, codes[:, :0], 0, sparse)
-            if rbf:
-                rows[:, 0] -= wide.squared_norms() / 2
-        return Packed(rows, wide)
+        return self.packing.pack(features, self.dtype)
 
     def columns(self, packed: Packed) -> Packed:
         """Rows as the right-hand side of tiles: transposed into a panel of whole LANES."""
-        panel = aligned((padded(len(packed)) // LANES, packed.rows.shape[1], LANES), self.dtype)
+        width = 1 + self.formula.numbers + self.formula.categories
+        panel = aligned((padded(len(packed)) // LANES, width, LANES), self.dtype)
         tiles.transpose(packed.rows, panel)
         return Packed(panel, packed.wide)
 
@@ -122,8 +84,36 @@ class KernelSums:
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
 
+    def rounding_bounds(self, right: Packed, functions: int) -> Array:
+        """The most by which each right row, with a coefficient of 1, can put any row's sum off.
+
+        A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
+        rows, and the left row is within d of the right one, while d 2^-d and sqrt(d) 2^-d stay
+        under 0.54. So the right row's size alone bounds the error. Other kernels have no bound.
+        """
+        if not self.kernel.is_radial:
+            return np.full(len(right), np.inf)
+        unit = float(np.finfo(self.dtype).eps) / 2
+        _, direct, categories, _ = self.formula
+        with np.errstate(over="ignore", invalid="ignore"):
+            order = 1 if self.kernel.name == "laplace" else 2
+            length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
+            # The cells' own rounding, then that of the running sum of differences.
+            roundings = 2 * length + 8 * unit * length**2 + 0.54 * (direct + 5)
+            # Terms that cancel: the offsets, and the bonuses and products that win them back.
+            cancelling = categories + 4 + _most_cells(right.wide)
+            offset = -right.rows[:, 0].astype(float)
+            roundings += cancelling * (2 * offset + 1.1 * np.sqrt(offset) + 0.54)
+        additions = tiles.LONGEST_SUM if functions == 1 else self._panel_width(functions)
+        return unit * (math.log(2) * roundings + EXP2_ROUNDINGS + 2 + additions)
+
+    def _panel_width(self, functions: int) -> int:
+        if not self.narrow:
+            return 1024
+        return 4096 if functions == 1 else 256
+
     def panels(self, right: Packed, coefficients: Array) -> list[tuple[Packed, Array]]:
-        width = 1024 if not self.narrow else 4096 if coefficients.shape[1] == 1 else 256
+        width = self._panel_width(coefficients.shape[1])
         panels = []
         for start in range(0, len(right), width):
             part = coefficients[start : start + width]
@@ -136,15 +126,12 @@ class KernelSums:
         sums = np.zeros((len(rows), panels[0][1].shape[1]))
         for columns, weights in panels:
             if self.kernel.has_formula and weights.shape[1] == 1:
-                tile = self._no_tile if self.narrow else self._tile(rows, columns)
+                tile = self._no_tile if self.fused else self._tile(rows, columns)
                 self._evaluate(rows, columns, tile, weights.ravel(), sums.ravel())
             else:
                 with np.errstate(over="ignore", invalid="ignore"):
                     sums += self.matrix(rows, columns) @ weights
         return sums
-
-    def _dense_enough(self, features: Features) -> Features:
-        return features.densified() if self.densify else features
 
     def _tile(self, left: Packed, columns: Packed) -> Array:
         """Room for kernel values, holding the products of wide rows or a custom kernel's values."""
@@ -152,7 +139,9 @@ class KernelSums:
         if left.wide and columns.wide:
             filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
             with np.errstate(over="ignore", invalid="ignore"):
-                if self.kernel.has_formula:
+                if self.kernel.name == "laplace":
+                    _write_overlaps(left.wide.sparse, columns.wide.sparse, tile)
+                elif self.kernel.has_formula:
                     left.wide.inner(columns.wide, out=filled)
                 else:
                     filled[:] = self.kernel.matrix(left.wide, columns.wide)
@@ -161,4 +150,20 @@ class KernelSums:
     def _evaluate(
         self, left: Packed, columns: Packed, tile: Array, weights: Array, sums: Array
     ) -> None:
-        tiles.evaluate(left.rows, columns.rows, self.formula, tile, not self.narrow, weights, sums)
+        tiles.evaluate(left.rows, columns.rows, self.formula, tile, not self.fused, weights, sums)
+
+
+def _most_cells(wide: Features | None) -> Array | int:
+    """The number of terms in each row's product with any other."""
+    if wide is None:
+        return 0
+    return wide.dense.shape[1] + (0 if wide.sparse is None else np.diff(wide.sparse.indptr))
+
+
+def _write_overlaps(left: Sparse, right: Sparse, tile: Array) -> None:
+    tile.fill(0)
+    order = np.argsort(right.indices)
+    rows = np.repeat(np.arange(right.shape[0]), np.diff(right.indptr))
+    ours = left.indptr.astype(np.int64), left.indices.astype(np.int64), left.data
+    theirs = right.indices[order].astype(np.int64), rows[order], right.data[order]
+    tiles.add_overlaps(ours, theirs, tile)

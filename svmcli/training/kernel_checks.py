@@ -17,7 +17,7 @@ class PrecisionError(SvmError):
 
 
 def checked(kernel: Kernel, rows: Features) -> Kernel:
-    if kernel.name in ("linear", "rbf"):
+    if kernel.name == "linear" or kernel.is_radial:
         return kernel
     if kernel.has_formula:
         if not np.abs(kernel.diagonal(rows)).max() < 1e100:

@@ -65,13 +65,21 @@ def test_features_are_their_one_hot_matrix(shape):
         np.testing.assert_allclose(ours, plain, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", ["linear", "rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("name", ["linear", "rbf", "laplace", "poly", "sigmoid"])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_compiled_kernels_match_scikit_learn(shape, name):
+def test_kernels_match_scikit_learn(shape, name, weighted):
     features, X = table(shape)
-    kernel = Kernel(name, gamma=0.05, degree=3, coef0=0.7)
-    K = pairwise_kernels(X, metric=name, filter_params=True, gamma=0.05, degree=3, coef0=0.7)
+    relevance = None
+    if weighted and name != "linear":
+        relevance = np.maximum(np.random.default_rng(2).uniform(-0.3, 1.5, X.shape[1]), 0)
+        X = X * relevance
+    kernel = Kernel(name, gamma=0.05, degree=3, coef0=0.7, relevance=relevance)
+    metric = "laplacian" if name == "laplace" else name
+    K = pairwise_kernels(X, metric=metric, filter_params=True, gamma=0.05, degree=3, coef0=0.7)
     np.testing.assert_allclose(kernel.matrix(features, features), K, atol=1e-10)
+    np.testing.assert_allclose(kernel.matrix(features.take(slice(9)), features), K[:9], atol=1e-10)
+    np.testing.assert_allclose(kernel.diagonal(features), K.diagonal(), atol=1e-10)
     for functions in (1, 3):
         coefficients = np.random.default_rng(1).normal(size=(len(X), functions))
         for dtype, error in ((np.float32, 1e-5), (np.float64, 1e-13)):
