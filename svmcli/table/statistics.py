@@ -18,6 +18,7 @@ Sweep = Callable[[Callable[[Any], Any]], Iterable[Any]]
 
 TILE_CELLS = 2**17
 HISTOGRAM_CELLS = 2**13
+ROUNDING = 1e-13  # relative: what a few hundred float64 operations lose
 HALF = 1e-12  # a share of the weight this close to one half is one half
 
 
@@ -25,6 +26,7 @@ HALF = 1e-12  # a share of the weight this close to one half is one half
 class Summary:
     """Of each numeric column, gaps aside; and the weight at each level of each category."""
 
+    rows: int
     total: float
     weight: Array
     mean: Array
@@ -43,6 +45,7 @@ class Summary:
         weight, step = self.weight + other.weight, other.mean - self.mean
         share = other.weight / np.where(weight > 0, weight, 1)
         return Summary(
+            self.rows + other.rows,
             self.total + other.total,
             weight,
             self.mean + step * share,
@@ -55,11 +58,35 @@ class Summary:
     def filled(self, medians: Array) -> Summary:
         """As if each gap held its column's median."""
         gaps = np.maximum(self.total - self.weight, 0)
-        return self + Summary(0, gaps, medians, np.zeros(len(gaps)), medians, medians, self.levels)
+        no_levels = tuple(0 * weights for weights in self.levels)
+        return self + Summary(0, 0, gaps, medians, np.zeros(len(gaps)), medians, medians, no_levels)
+
+    @property
+    def varies(self) -> Array:
+        """Whether each column's values differ by more than rounding errors."""
+        span, largest = self.high - self.low, np.maximum(-self.low, self.high)
+        # Whole numbers are exact, so large ids and timestamps may differ in their last digits.
+        noise = np.maximum(np.minimum(ROUNDING * largest, 0.5), np.spacing(largest))
+        # What cancellation leaves of a zero is tiny, and has only a few significant bits.
+        mantissas = np.frexp([self.low, self.high])[0]
+        cancelled = (largest < 10 * ROUNDING) & (mantissas * 2**8 % 1 == 0).all(axis=0)
+        return (span > noise) & ~cancelled
 
     @property
     def deviation(self) -> Array:
-        return np.where(self.high > self.low, np.sqrt(self.squares / (self.total or 1)), 0)
+        return np.where(self.varies, np.sqrt(self.squares / (self.total or 1)), 0)
+
+
+def sample_of(sweep: Sweep, summary: Summary, most: int) -> Dataset:
+    """Evenly spaced rows that count, about `most` at the most."""
+    parts = list(sweep(partial(_every, -(-summary.rows // most) or 1)))
+    return parts[0] if len(parts) == 1 else Dataset.concat(parts)
+
+
+def _every(step: int, data: Dataset) -> Dataset:
+    if data.weights is not None and not data.weights.all():
+        data = data.take(np.flatnonzero(data.weights))
+    return data if step == 1 else data.take(np.arange(0, len(data), step))
 
 
 def _summarise(data: Dataset) -> Summary:
@@ -78,7 +105,7 @@ def _summarise(data: Dataset) -> Summary:
         np.bincount(codes + 1, data.weights, len(names) + 1)[1:]
         for codes, names in zip(data.codes.T, data.schema.levels, strict=True)
     )
-    return Summary(weights.sum(), weight, mean, squares, low, high, levels)
+    return Summary(len(data), weights.sum(), weight, mean, squares, low, high, levels)
 
 
 def _weighted_rows(data: Dataset) -> tuple[Array, Array]:
@@ -88,8 +115,15 @@ def _weighted_rows(data: Dataset) -> tuple[Array, Array]:
     return data.numbers[counted], data.weights[counted]
 
 
-def sorted_medians(data: Dataset) -> Array:
+def medians(sweep: Sweep, summary: Summary, chunks: int) -> Array:
     """Each numeric column's weighted median, or 0 if it is all gaps."""
+    if chunks > 1:
+        return _medians_by_narrowing(sweep, summary)
+    (found,) = sweep(_medians_by_sorting)
+    return found
+
+
+def _medians_by_sorting(data: Dataset) -> Array:
     numbers, weights = _weighted_rows(data)
     medians = np.zeros(numbers.shape[1])
     width = max(8, TILE_CELLS // max(len(numbers), 1))
@@ -109,8 +143,8 @@ def sorted_medians(data: Dataset) -> Array:
     return np.nan_to_num(medians)
 
 
-def swept_medians(sweep: Sweep, summary: Summary) -> Array:
-    """The same medians in flat memory: each sweep narrows them to one bin of a histogram."""
+def _medians_by_narrowing(sweep: Sweep, summary: Summary) -> Array:
+    """In flat memory: each sweep narrows them to one bin of a histogram."""
     low, high = (np.where(summary.weight > 0, end, 0) for end in (summary.low, summary.high))
     bins = int(np.clip(HISTOGRAM_CELLS // max(len(low), 1), 32, 1024))
     while len(columns := np.flatnonzero(low < high)):
@@ -150,3 +184,7 @@ def _histogram(
 
 def _add_histograms(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
     return one[0] + other[0], np.minimum(one[1], other[1]), np.maximum(one[2], other[2])
+
+
+def swept_medians(sweep: Sweep, summary: Summary) -> Sweep:
+    return sweep

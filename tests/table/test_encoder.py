@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.stats import rankdata
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
@@ -11,7 +12,11 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 from svmcli.errors import SvmError
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset, Schema
-from svmcli.table.encoder import Encoder
+from svmcli.table.learning import learn_and_encode
+
+
+def learn(data, scale):
+    return learn_and_encode(data, Settings(scale=scale))[0]
 
 
 def dataset(numbers, **fields):
@@ -40,7 +45,7 @@ def test_equals_scikit_learn(scale, scaler, monkeypatch):
     numbers = gappy(rows=300)
     expected = scaler.fit_transform(SimpleImputer(strategy="median").fit_transform(numbers))
     assert_allclose(
-        Encoder.fit_encode(dataset(numbers), Settings(scale=scale))[1].dense, expected, atol=1e-9
+        learn_and_encode(dataset(numbers), Settings(scale=scale))[1].dense, expected, atol=1e-9
     )
 
 
@@ -48,9 +53,9 @@ def test_equals_scikit_learn(scale, scaler, monkeypatch):
 @pytest.mark.parametrize("scale", ["standard", "minmax"])
 def test_weight_k_equals_k_copies(seed, scale):
     numbers, weights = gappy(seed, 12), np.random.default_rng(seed).integers(0, 4, 12)
-    copied = Encoder.fit(dataset(numbers.repeat(weights, 0)), scale)
+    copied = learn(dataset(numbers.repeat(weights, 0)), scale)
     for unit in (1.0, 0.1):
-        weighted = Encoder.fit(dataset(numbers, weights=weights * unit), scale)
+        weighted = learn(dataset(numbers, weights=weights * unit), scale)
         for name in ("medians", "center", "spread"):
             assert_allclose(getattr(weighted, name), getattr(copied, name), atol=1e-12)
 
@@ -65,24 +70,24 @@ def test_weight_k_equals_k_copies(seed, scale):
     ],
 )
 def test_auto(numbers, scale):
-    assert Encoder.fit(dataset(numbers), "auto").scale == scale
+    assert learn(dataset(numbers), "auto").scale == scale
 
 
 @pytest.mark.parametrize("scale", ["standard", "minmax"])
 def test_constant_and_empty_columns_become_zero(scale):
-    assert not Encoder.fit_encode(dataset([[0.1, 2e5, np.nan]] * 7), Settings(scale=scale))[
+    assert not learn_and_encode(dataset([[0.1, 2e5, np.nan]] * 7), Settings(scale=scale))[
         1
     ].dense.any()
 
 
 def test_a_large_offset_costs_no_digits():
-    features = Encoder.fit_encode(dataset([[1.7e15], [1.7e15 + 2]]), Settings(scale="auto"))[1]
+    features = learn_and_encode(dataset([[1.7e15], [1.7e15 + 2]]), Settings(scale="auto"))[1]
     assert features.dense.tolist() == [[-1], [1]]
 
 
 def test_only_the_given_rows_teach_it(read):
     data = read("x,c,label\n1,u,a\n3,w,b\n,,a\n900,v,b\n")
-    encoder = Encoder.fit(data.take(slice(3)), "none")
+    encoder = learn(data.take(slice(3)), "none")
     assert encoder.feature_names == ["x", "c=(gap)", "c=u", "c=w"]
     expected = [[1, 0, 1, 0], [3, 0, 0, 1], [2, 1, 0, 0], [900, 0, 0, 0]]
     assert encoder.encode(data).to_dense().tolist() == expected
@@ -91,7 +96,7 @@ def test_only_the_given_rows_teach_it(read):
 @pytest.mark.parametrize("expand", [1, 2, 3])
 def test_weights_in_file_units_give_the_same_scores(expand):
     numbers = np.nan_to_num(gappy())
-    encoder, features = Encoder.fit_encode(
+    encoder, features = learn_and_encode(
         dataset(numbers), Settings(scale="standard", expand=expand)
     )
     weights, bias = np.random.default_rng(1).normal(size=(2, features.width)), np.array([1.0, -2])
@@ -104,14 +109,14 @@ def test_weights_in_file_units_give_the_same_scores(expand):
 
 def test_overflow_and_too_many_products_are_plain_errors():
     with pytest.raises(SvmError, match=r"Row 2: 'a\^2'"):
-        Encoder.fit_encode(dataset([[1], [1e90]]), Settings(scale="none", expand=4))
+        learn_and_encode(dataset([[1], [1e90]]), Settings(scale="none", expand=4))
     with pytest.raises(SvmError, match="--kernel poly"):
-        Encoder.fit_encode(dataset(np.eye(6)), Settings(scale="none", expand=20))
+        learn_and_encode(dataset(np.eye(6)), Settings(scale="none", expand=20))
 
 
 def test_decode_gives_the_files_values_in_its_order(read):
     data = read("c,x,t,label\nu,0.3,Good film,a\nv,1700000000.1,bad,b\nu,0,,b\n", text=("t",))
-    encoder, features = Encoder.fit_encode(data, Settings(scale="standard"))
+    encoder, features = learn_and_encode(data, Settings(scale="standard"))
     assert encoder.decode(features) == [
         ["u", 0.3, "film good"],
         ["v", 1700000000.1, "bad"],
@@ -126,7 +131,7 @@ def test_text_equals_scikit_learn_on_copied_rows(read):
         weight="n",
     )
     expected = TfidfVectorizer().fit(data.texts[0].repeat([2, 1, 3, 0]))
-    encoder, features = Encoder.fit_encode(data, Settings(scale="auto"))
+    encoder, features = learn_and_encode(data, Settings(scale="auto"))
     assert encoder.feature_names == [f"t:{term}" for term in expected.get_feature_names_out()]
     for result in (features, encoder.encode(data)):
         assert_allclose(result.to_dense(), expected.transform(data.texts[0]).toarray())
@@ -134,17 +139,86 @@ def test_text_equals_scikit_learn_on_copied_rows(read):
 
 def test_sparse_stays_sparse_unless_centred():
     matrix = np.diag([5.0, -40, 0, 2])
-    encoder, features = Encoder.fit_encode(sparse_dataset(matrix), Settings(scale="auto"))
+    encoder, features = learn_and_encode(sparse_dataset(matrix), Settings(scale="auto"))
     assert encoder.scale == "maxabs"
     assert features.sparse.toarray().tolist() == np.sign(matrix).tolist()
     assert encoder.decode(features) == matrix.tolist()
     assert encoder.in_file_units(np.ones((1, 4)), np.zeros(1))[0].tolist() == [[0.2, 0.025, 1, 0.5]]
-    assert Encoder.fit(sparse_dataset(matrix / 4), "auto").scale == "none"
-    centred = Encoder.fit_encode(sparse_dataset(matrix), Settings(scale="minmax"))[1]
+    assert learn(sparse_dataset(matrix / 4), "auto").scale == "none"
+    centred = learn_and_encode(sparse_dataset(matrix), Settings(scale="minmax"))[1]
     assert centred.dense[:, 0].tolist() == [1, -1, -1, -1]
 
 
 def test_centring_a_huge_sparse_table_is_refused():
     data = dataset(np.empty((10**5, 0)), sparse=sparse.eye_array(10**5, 10**7, format="csr"))
     with pytest.raises(SvmError, match="--scale auto"):
-        Encoder.fit(data, "standard")
+        learn(data, "standard")
+
+
+@pytest.mark.parametrize("scale", ["auto", "standard", "minmax", "rank"])
+@pytest.mark.parametrize(
+    "values", [(0.3, 0.1 + 0.2), (1e17, 1e17 + 16), (1.0, 1 - 3e-15), (0.0, 0.1 + 0.2 - 0.3)]
+)
+def test_a_column_constant_up_to_rounding_is_not_magnified(values, scale):
+    encoder = learn(dataset(np.column_stack([values * 3, 100 * np.arange(6)])), scale)
+    assert encoder.spread[0] == 1
+
+
+@pytest.mark.parametrize("values", [(1.7e15, 1.7e15 + 1), (1.6e-19, 3.2e-19), (5.0, 5.000001)])
+def test_small_true_differences_are_scaled(values):
+    assert_allclose(learn(dataset(np.array([values]).T), "minmax").spread, np.diff(values) / 2)
+
+
+def test_rank_is_the_mean_of_standard_score_and_standardised_rank():
+    column = np.random.default_rng(0).integers(0, 12, 500) ** 3.0
+    features = learn_and_encode(dataset(column[:, None]), Settings(scale="rank"))[1]
+    both = StandardScaler().fit_transform(np.column_stack([column, rankdata(column)]))
+    assert_allclose(features.dense[:, 0], both.mean(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rank_rises_strictly_has_an_inverse_and_obeys_weights(seed):
+    random = np.random.default_rng(seed)
+    numbers = np.column_stack([random.lognormal(0, 2, 90), random.integers(0, 2, 90), np.ones(90)])
+    weights = random.integers(0, 4, 90)
+    encoder = learn(dataset(numbers, weights=1.0 * weights), "rank")
+    probes = np.linspace(-50, 500, 999)[:, None].repeat(3, 1)
+    dense = encoder.encode(dataset(probes)).dense
+    assert (np.diff(dense, axis=0) > 0).all()
+    assert_allclose(encoder.unscaled(dense), probes, atol=1e-9)
+    copied = learn(dataset(numbers.repeat(weights, 0)), "rank")
+    assert_allclose(copied.encode(dataset(probes)).dense, dense, atol=1e-9)
+
+
+def texts(*cells):
+    data = dataset(np.empty((len(cells), 0)), texts=(np.array(cells, object),))
+    return replace(data, schema=Schema(text=("t",), header=("t",)))
+
+
+@pytest.mark.parametrize("word", ["मीठा", "தமிழ்", "ভালো", "مَرْحَبًا", "שָׁלוֹם", "น้ำ", "naïve"])
+def test_words_keep_their_combining_marks(word):
+    assert learn(texts(f"({word}), {word}!"), "auto").vocabulary == (word,)
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    assert learn(texts("caf\u00e9", "cafe\u0301"), "auto").vocabulary == ("café",)
+
+
+def test_ngrams_are_the_runs_that_several_rows_hold():
+    data = texts("not good at all", "not good", "very good")
+    encoder, features = learn_and_encode(data, Settings(ngrams=2))
+    assert encoder.vocabulary == ("all", "at", "good", "not", "not good", "very")
+    assert_allclose(encoder.encode(data).to_dense(), features.to_dense())
+
+
+def test_each_feature_knows_its_column_and_deviation():
+    schema = Schema(("a",), ("c",), (("u", "v", "w"),), ("t",), header=("t", "c", "a"))
+    data = replace(
+        texts("red cat", "red dog", "old dog", "old red"),
+        schema=schema,
+        numbers=np.array([[1.0], [2], [4], [4]]),
+        codes=np.array([[0], [0], [0], [2]], np.int32),
+    )
+    encoder, features = learn_and_encode(data, Settings())
+    assert encoder.feature_columns.tolist() == [2, 1, 1, 0, 0, 0, 0]
+    assert_allclose(encoder.deviations, features.to_dense().std(axis=0))

@@ -4,6 +4,7 @@ import math
 
 from svmcli.model.file.values import (
     ARRAY,
+    FLAG,
     INTEGER,
     TEXT,
     TEXTS,
@@ -16,7 +17,9 @@ from svmcli.model.file.values import (
     require_numbers,
 )
 from svmcli.table.dataset import Schema
+from svmcli.table.drift import Profile
 from svmcli.table.encoder import Encoder
+from svmcli.table.transforms.ranks import KNOTS
 
 MOST_FEATURES = 2**31
 
@@ -49,13 +52,19 @@ ENCODER = record(
     terms=held_as("vocabulary", TEXTS),
     term_counts=held_as("vocabulary_sizes", ARRAY),
     idf=ARRAY,
+    ngrams=INTEGER,
+    whole_words=FLAG,
+    knots=optional(ARRAY),
+    ranks=optional(ARRAY),
+    deviations=ARRAY,
+    profile=optional(record(Profile, filled=ARRAY, smallest=ARRAY, largest=ARRAY)),
 )
 
 
 def check_encoder(encoder: Encoder) -> tuple[int, int, int, int]:
     """Returns the counts of dense features, categorical columns, indicators and sparse features."""
     schema, numbers = encoder.schema, len(encoder.center)
-    require("scale", encoder.scale in ("none", "standard", "minmax", "maxabs"))
+    require("scale", encoder.scale in ("none", "standard", "minmax", "rank", "maxabs"))
     if schema.sparse_width:
         require("columns", 0 < schema.sparse_width < MOST_FEATURES)
         require("columns", not (schema.numeric or schema.categorical or schema.text))
@@ -79,4 +88,16 @@ def check_encoder(encoder: Encoder) -> tuple[int, int, int, int]:
     require("vocabulary", encoder.vocabulary_sizes.sum() == len(encoder.vocabulary))
     dense = math.comb(numbers + encoder.expand, numbers) - 1
     sparse = len(encoder.vocabulary) + (0 if numbers else schema.sparse_width)
-    return dense, len(schema.levels), sum(map(len, schema.levels)), sparse
+    levels = sum(map(len, schema.levels))
+    require("ngrams", 1 <= encoder.ngrams <= 5)
+    for table in (encoder.knots, encoder.ranks):
+        require("ranks", (table is not None) == (encoder.scale == "rank"))
+        if table is not None:
+            require_numbers("ranks", table, numbers, KNOTS)
+    if encoder.deviations.size:
+        require_numbers("deviations", encoder.deviations, dense + levels + sparse)
+    if profile := encoder.profile:
+        require_numbers("profile", profile.filled, len(schema.columns))
+        require_numbers("profile", profile.smallest, len(schema.numeric))
+        require_numbers("profile", profile.largest, len(schema.numeric))
+    return dense, len(schema.levels), levels, sparse

@@ -6,3 +6,4 @@ from typing import Any
 def from_format_1(model: Any) -> None:
     """Changes the parsed JSON in place."""
     del model["machine"]["kernel_function"]
+    model["encoder"]["whole_words"] = False

@@ -1,22 +1,39 @@
-"""Text columns as tf-idf, equal to scikit-learn's TfidfVectorizer but with weighted rows."""
+"""Text columns as tf-idf, as in scikit-learn's TfidfVectorizer but with weighted rows."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svmcli.errors import SvmError
 from svmcli.kernels.features import Array, Sparse
 
+# Two characters or more. Unlike that of `re`, the \w of `regex` includes combining marks.
+WORD = r"[\p{L}\p{N}_][\w\p{N}]+"
 
-def learn_terms(
-    name: str, texts: NDArray[Any], weights: Array | None
-) -> tuple[list[str], Array, Sparse]:
-    """A column's words, sorted; the inverse document frequency of each; and its counts by row."""
+
+def make_counter(ngrams: int, whole_words: bool, vocabulary: Sequence[str] | None = None) -> Any:
+    """Without `whole_words`, a word ends at a combining mark, as in models of format 1."""
+    import regex
     from sklearn.feature_extraction.text import CountVectorizer
 
-    counter = CountVectorizer(dtype=np.float64)
+    counter = CountVectorizer(vocabulary=vocabulary, ngram_range=(1, ngrams), dtype=np.float64)
+    if whole_words:
+        words = regex.compile(WORD).findall
+        counter.set_params(preprocessor=_folded, tokenizer=words, token_pattern=None)
+    return counter
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.lower())
+
+
+def learn_vocabulary(
+    name: str, texts: Array, weights: Array | None, ngrams: int
+) -> tuple[list[str], Array, Sparse]:
+    """A column's words, sorted; the inverse document frequency of each; and its counts by row."""
+    counter = make_counter(ngrams, whole_words=True)
     try:
         counts = counter.fit_transform(texts)
     except ValueError:
@@ -24,19 +41,15 @@ def learn_terms(
             f"Column {name!r} holds no word of two or more letters. Leave --text out for it."
         ) from None
     weights = np.ones(len(texts)) if weights is None else weights
-    documents = weights @ counts.sign()
-    held = np.flatnonzero(documents)
+    documents, vocabulary = weights @ counts.sign(), counter.get_feature_names_out()
+    # Most runs of words occur in one row, and could only memorise it.
+    is_run = np.array([" " in entry for entry in vocabulary])
+    held = np.flatnonzero(documents > np.where(is_run, weights[weights > 0].min(), 0))
     idf = np.log((1 + weights.sum()) / (1 + documents[held])) + 1
-    return counter.get_feature_names_out()[held].tolist(), idf, counts[:, held]
+    return vocabulary[held].tolist(), idf, counts[:, held]
 
 
-def make_counter(terms: Sequence[str]) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    return CountVectorizer(vocabulary=terms, dtype=np.float64)
-
-
-def weigh_terms(counted: Sequence[Sparse], idf: list[Array]) -> Sparse:
+def weigh_words(counted: Sequence[Sparse], idf: list[Array]) -> Sparse:
     """Each column's tf-idf, with rows of length 1, side by side."""
     from scipy.sparse import csr_array, hstack
     from sklearn.preprocessing import normalize
