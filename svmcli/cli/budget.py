@@ -17,12 +17,18 @@ from typing import Annotated, Any, TypeVar
 
 from svmcli.cli.groups import Group, option
 from svmcli.cli.help import BUDGET
+from svmcli.cli.messages import say
 from svmcli.errors import UsageError
 from svmcli.runtime import Control, Progress, available_cores
 
 Result = TypeVar("Result")
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
+ESTIMATE_SECONDS = 3.0  # of a stage, before its pace says anything
+FIRST_LINE_SECONDS = 10.0  # when standard error is not a terminal
+MOST_SECONDS_BETWEEN_LINES = 300.0
+LONG_SECONDS = 30.0  # work that will take this long is worth advice
+SETBACK = 0.4  # a share of the work that falls by more belongs to a new stage
 CLEANUP_SECONDS = 0.4  # what interrupted work gets to remove its temporary files
 
 
@@ -47,16 +53,16 @@ class Budget:
             memory=None if self.memory is None else _bytes(self.memory),
         )
         with ExitStack() as stack:
-            if self.threads:
-                import numpy  # noqa: F401  (only a BLAS that is loaded can be limited)
-
+            if control.threads < (os.cpu_count() or 1):  # BLAS knows nothing of a quota
                 stack.enter_context(control.blas_threads(control.threads))
             if self.cluster:
                 from svmcli.training.cluster import connect
 
                 spawns = self.cluster == "local" and os.name == "posix"
                 with _interrupt_held() if spawns else nullcontext():
-                    cluster = stack.enter_context(connect(self.cluster, control.threads))
+                    cluster = stack.enter_context(
+                        connect(self.cluster, control.threads, control.memory)
+                    )
                 control = replace(control, cluster=cluster)
             yield control
 
@@ -79,6 +85,8 @@ class Budget:
             except KeyboardInterrupt:
                 logging.disable()  # or the work would say that its time ran out
                 cancelled.set()
+                if latest[0].note:
+                    say(latest[0].note)
                 wait([outcome], CLEANUP_SECONDS)
                 raise
             return outcome.result()
@@ -103,22 +111,67 @@ def _interrupt_held() -> Iterator[None]:
 
 
 def _watch(outcome: Future[Any], latest: deque[Progress], doing: str) -> None:
-    started = time.monotonic()
+    """A live line on a terminal; elsewhere a line now and then, ever more seldom."""
+    clock, next_line, advised = Clock(), FIRST_LINE_SECONDS, False
     with ExitStack() as stack:
         status = None
         while not wait([outcome], 0.1).done:
-            seconds = time.monotonic() - started
-            if seconds > QUIET_SECONDS and sys.stderr.isatty():
+            progress, seconds = latest[0], clock.seconds()
+            left = clock.seconds_left(progress)
+            line = f"{doing}, {_duration(seconds)}{_standing(progress, left)}"
+            if not sys.stderr.isatty():
+                if seconds > next_line:
+                    say(line)
+                    next_line += min(next_line, MOST_SECONDS_BETWEEN_LINES)
+            elif seconds > QUIET_SECONDS:
                 from rich.console import Console
 
-                line = f"{doing}, {seconds:.0f} s{_standing(latest[0])}"
                 status = status or stack.enter_context(Console(stderr=True).status(line))
                 status.update(line)
+            if progress.quicker and not advised and seconds + (left or 0) > LONG_SECONDS:
+                say(progress.quicker)
+                advised = True
 
 
-def _standing(progress: Progress) -> str:
-    done = f", {progress.done:,} of {progress.total:,} done" if progress.total else ""
-    return done + ("" if progress.gap is None else f", duality gap {progress.gap:.1e}")
+class Clock:
+    """Estimates the time to go from the pace of the present stage, such as a fit or its folds."""
+
+    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+        self.now = now
+        self.started = self.stage_started = now()
+        self.total, self.share = 0, 0.0
+
+    def seconds(self) -> float:
+        return self.now() - self.started
+
+    def seconds_left(self, progress: Progress) -> float | None:
+        began_again = progress.share < self.share - SETBACK
+        counts_other_things = bool(progress.total) != bool(self.total)
+        if progress == Progress() or began_again or counts_other_things:
+            self.stage_started, self.share = self.now(), 0.0
+        self.total, self.share = progress.total, max(self.share, progress.share)
+        spent = self.now() - self.stage_started
+        if spent < ESTIMATE_SECONDS or not 0 < self.share < 1:
+            return None
+        return spent * (1 - self.share) / self.share
+
+
+def _standing(progress: Progress, left: float | None) -> str:
+    text = f", {progress.done:,} of {progress.total:,} done" if progress.total else ""
+    if progress.gap is not None:
+        text += f", duality gap {progress.gap:.1e}"
+    if left is not None:
+        text += f", roughly {_duration(left, digits=1)} to go"
+    return text
+
+
+def _duration(seconds: float, digits: int = 3) -> str:
+    amount, unit = seconds, "s"
+    if seconds >= 2 * 3600:
+        amount, unit = seconds / 3600, "h"
+    elif seconds >= 2 * 60:
+        amount, unit = seconds / 60, "min"
+    return f"{max(1, float(f'{amount:.{digits}g}')):,.0f} {unit}"
 
 
 def _bytes(size: str) -> int:

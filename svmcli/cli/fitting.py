@@ -1,6 +1,7 @@
 """What `train` and `tune` share: check the output, fit, save, show and name the next command."""
 
 import math
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from svmcli.cli.budget import Budget
 from svmcli.cli.messages import say, say_if_waiting
 from svmcli.cli.output import Output, write_json
 from svmcli.cli.tables import show_line, show_table
-from svmcli.errors import NotSeparableError
+from svmcli.errors import NotSeparableError, SvmError
 from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
 
@@ -42,10 +43,17 @@ def fit_and_save(
     except NotSeparableError as error:
         _show_witness(error, showing)
         raise
+    if result.model.machine.learnt_nothing:
+        raise SvmError(
+            f"The fit was stopped before it had learnt anything, so {output} was not written. "
+            "Allow more --time-limit."
+        )
+    replaced = os.path.exists(output) and os.path.getsize(output) > 0
     save(result.model, output)
     show(result, showing)
     sys.stdout.flush()
-    say(f"Saved {output}. Next: {_next_command(output, result.model.settings, reading)}")
+    saved = f"{output}, replacing the earlier model" if replaced else output
+    say(f"Saved {saved}. Next: {_next_command(output, result.model.settings, reading)}")
     certificate = result.model.machine.certificate
     if certificate.stopped_early:
         gap = "" if certificate.gap is None else f" with a duality gap of {certificate.gap:.2g}"

@@ -43,6 +43,7 @@ class Certificate:
     stopped_early: bool = False  # by the time limit or a stall, before --tol
     history: tuple[float, ...] = ()  # the objective after each epoch of sgd
     solver: str = ""  # which ran; several are joined by commas
+    iterations: tuple[int, ...] = ()  # of the solver, for each subproblem; not saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,11 @@ class Machine:
     def kernel(self) -> Kernel:
         return Kernel.of(self.settings, self.kernel_function, self.relevance)
 
+    @property
+    def learnt_nothing(self) -> bool:
+        """Whether the fit was stopped while all its weights were still zero."""
+        return self.certificate.stopped_early and not self.margin_norms.any()
+
     def scores(self, features: Features, control: Control | None = None) -> Array:
         """Rows x decision functions, in float64. Overflow leaves values that are not finite."""
         if self.weights is not None:
@@ -84,7 +90,7 @@ class Machine:
         if self.weights is not None or self.rule.scheme == "regress":
             return self.scores(features, control)
         scores, error = self._kernel_scores.rough(features, control or Control())
-        if error and len(close := np.flatnonzero(~self.rule.decided(scores, error))):
+        if np.any(error) and len(close := np.flatnonzero(~self.rule.decided(scores, error))):
             scores[close] = self.scores(features.take(close), control)
         return scores
 

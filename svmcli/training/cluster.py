@@ -1,33 +1,74 @@
 """Dask: it schedules, moves data and redoes a lost worker's tasks, so all of ours are pure."""
 
 import logging
+import pickle
 import signal
 import tempfile
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from svmcli.errors import SvmError, missing_extra
-from svmcli.runtime import available_cores
+from svmcli.runtime import Control, available_cores, available_memory
 from svmcli.solvers.linear.blocks import added
 from svmcli.training.stores import Work
 
 PATIENCE = 10  # seconds to wait for a scheduler, and then for a worker
+CHECK_SECONDS = 0.5  # between looks at whether any worker is left
+QUIET_ABOUT_SIZE = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+# A worker moves its chunks to disk as they near its limit. Python's own memory is not counted.
+DATA_ALONE_COUNTS = {
+    f"distributed.worker.memory.{step}": False for step in ("spill", "pause", "terminate")
+}
 
 
-class Cluster(Executor):
+class Cluster:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        return self.client.submit(function, *arguments, pure=False, **keywords)
+    def memory_for_a_job(self, allowed: int | None) -> int | None:
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        shares = [w["memory_limit"] // w["nthreads"] for w in workers if w["memory_limit"]]
+        jobs_by_host = Counter[str]()
+        for worker in workers:
+            jobs_by_host[worker["host"]] += worker["nthreads"]
+        if allowed:
+            shares.append(allowed // max(jobs_by_host.values(), default=1))
+        return min(shares, default=None)
+
+    def submit(self, work: Work, items: Iterable[Any]) -> list[Any]:
+        """Futures, whose results stay on the workers. An item may be such a future."""
+        return [self.client.submit(work, item, pure=False) for item in items]
+
+    def results(self, work: Work, items: Iterable[Any], control: Control) -> Iterator[Any]:
+        for future in self.submit(work, items):
+            yield self._result(future, control)
+
+    def _result(self, future: Any, control: Control) -> Any:
+        """Dask itself would wait for ever once no worker is left."""
+        last_seen = time.monotonic()
+        while True:
+            try:
+                return future.result(timeout=CHECK_SECONDS)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+            if self.client.nthreads():
+                last_seen = time.monotonic()
+            elif control.expired or time.monotonic() - last_seen > PATIENCE:
+                raise SvmError("The cluster lost all its workers. Start some, and run this again.")
 
 
 @contextmanager
-def connect(address: str, threads: int | None = None) -> Iterator[Cluster]:
+def connect(
+    address: str, threads: int | None = None, memory: int | None = None
+) -> Iterator[Cluster]:
     """`local` starts a worker process for each thread, on loopback and without a dashboard."""
     try:
         import dask
@@ -35,13 +76,14 @@ def connect(address: str, threads: int | None = None) -> Iterator[Cluster]:
     except ImportError:
         raise missing_extra("--cluster", "dask[distributed]") from None
     with ExitStack() as stack:
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
-        )
+        stack.enter_context(dask.config.set(QUIET_ABOUT_SIZE))
         scheduler: Any = address
         if address == "local":
+            workers = threads or available_cores()
+            stack.enter_context(dask.config.set(DATA_ALONE_COUNTS))
             scheduler = distributed.LocalCluster(
-                n_workers=threads or available_cores(),
+                n_workers=workers,
+                memory_limit=(memory or available_memory()) // workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
@@ -89,37 +131,54 @@ def _check_workers(client: Any, address: str) -> None:
 
 
 class ClusterStore:
-    """Each part's chunks stay on the worker that read them."""
+    """Each file's chunks stay on the worker that read them."""
 
-    def __init__(self, cluster: Executor) -> None:
-        self.cluster = cluster
-        self.parts: list[Any] = []
+    def __init__(self, control: Control) -> None:
+        assert isinstance(control.cluster, Cluster)
+        self.cluster, self.control = control.cluster, control
+        self.files: list[Any] = []
 
     def fill(self, parse: Callable[[Path], Iterable[Any]], paths: list[Path]) -> None:
-        self.parts = [self.cluster.submit(_parsed, parse, path.absolute()) for path in paths]
+        absolute = [path.absolute() for path in paths]
+        self.files = self.cluster.submit(partial(_parsed, parse), absolute)
 
     def convert(self, work: Work) -> None:
-        self.parts = [self.cluster.submit(_each, work, part) for part in self.parts]
+        self.files = self.cluster.submit(partial(_converted, work), self.files)
 
     def each(self, work: Work) -> Iterator[Any]:
-        for future in [self.cluster.submit(_each, work, part) for part in self.parts]:
-            yield from future.result()
+        for results in self.cluster.results(partial(_each, work), self.files, self.control):
+            yield from results
 
     def total(self, work: Work) -> Any:
-        futures = [self.cluster.submit(_total, work, part) for part in self.parts]
-        return added(future.result() for future in futures)
+        return added(self.cluster.results(partial(_total, work), self.files, self.control))
 
     def close(self) -> None:
-        self.parts.clear()
+        self.files.clear()
 
 
-def _parsed(parse: Callable[[Path], Iterable[Any]], path: Path) -> list[Any]:
-    return list(parse(path))
+@dataclass(frozen=True)
+class _Held:
+    """One file's chunks. Dask asks for their size, to keep a worker within its memory."""
+
+    chunks: list[Any]
+
+    def __sizeof__(self) -> int:
+        arrays: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(self.chunks, protocol=5, buffer_callback=arrays.append)
+        return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
-def _each(work: Work, chunks: list[Any]) -> list[Any]:
-    return [work(chunk) for chunk in chunks]
+def _parsed(parse: Callable[[Path], Iterable[Any]], path: Path) -> _Held:
+    return _Held(list(parse(path)))
 
 
-def _total(work: Work, chunks: list[Any]) -> Any:
-    return added(map(work, chunks))
+def _converted(work: Work, held: _Held) -> _Held:
+    return _Held(_each(work, held))
+
+
+def _each(work: Work, held: _Held) -> list[Any]:
+    return [work(chunk) for chunk in held.chunks]
+
+
+def _total(work: Work, held: _Held) -> Any:
+    return added(map(work, held.chunks))

@@ -53,7 +53,7 @@ def resolve(settings: Settings, examples: Examples) -> Settings:
         nu = nu or 0.1
     gamma = settings.gamma
     if isinstance(gamma, str) and settings.kernel in KERNELS_THAT_USE["gamma"]:
-        gamma = usual_gamma(settings, examples.features, weights, examples.relevance)
+        gamma = usual_gamma(settings, examples.features, weights)
     # Without a constant, a polynomial has no terms of lower degree, so an even one is symmetric.
     coef0 = float(settings.kernel == "poly") if settings.coef0 is None else settings.coef0
     settings = replace(settings, C=C, epsilon=epsilon, nu=nu, gamma=gamma, coef0=coef0)

@@ -209,7 +209,7 @@ def _not_separable(overlap: Overlap, examples: Examples, settings: Settings) -> 
     witness = zip(
         rows.tolist(), np.array(examples.classes)[labels].tolist(), weights.tolist(), strict=True
     )
-    twins = len(rows) == 2 and settings.bias
+    twins = overlap.equal
     reason = "are equal but of different classes" if twins else "cannot all be on their own side"
     return NotSeparableError(
         f"No hard margin exists: these {len(rows)} rows {reason}. "

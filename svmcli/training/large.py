@@ -68,7 +68,7 @@ def fit_large(
     table.plan(source, options)  # refuses what cannot be read in parts
     place = "on the cluster's workers" if control.cluster else "in a temporary file, not in memory"
     notices.info(f"Keeping the table {place}.")
-    store: Store = ClusterStore(control.cluster) if control.cluster else DiskStore(control)
+    store: Store = ClusterStore(control) if control.cluster else DiskStore(control)
     with closing(store), control.blas_threads(1):
         encoder, load = table.read(source, options, store, settings.scale, settings.expand)
         reading = time.perf_counter() - started

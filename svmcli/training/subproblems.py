@@ -10,7 +10,7 @@ from svmcli.kernels.features import Array, Features
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.machine import Certificate, Coefficients, Machine, Support
 from svmcli.settings import Settings
-from svmcli.solvers.certificate import relative_gap
+from svmcli.solvers.certificate import final_gap
 from svmcli.training.examples import Examples
 
 
@@ -47,9 +47,7 @@ class SubproblemFit:
     saturated: bool = False  # no larger C would change it
     history: tuple[float, ...] = ()
     solver: str = ""
-
-
-Part, Piece = Subproblem, SubproblemFit
+    iterations: int = 0
 
 
 def count(rule: DecisionRule) -> int:
@@ -148,8 +146,13 @@ def _certificate(pieces: list[SubproblemFit], tol: float) -> Certificate:
     duals = [piece.dual for piece in pieces if piece.dual is not None]
     stopped = not all(piece.finished for piece in pieces)
     solver = ", ".join(sorted({piece.solver for piece in pieces} - {""}))
+    steps = tuple(piece.iterations for piece in pieces)
     if not duals:
         history = tuple(map(sum, zip(*(piece.history for piece in pieces), strict=False)))
-        return Certificate(objective, stopped_early=stopped, history=history, solver=solver)
-    gap = float(relative_gap(objective, sum(duals)))
-    return Certificate(objective, gap, gap <= tol, stopped and gap > tol, solver=solver)
+        return Certificate(
+            objective, stopped_early=stopped, history=history, solver=solver, iterations=steps
+        )
+    gap = float(final_gap(objective, sum(duals)))
+    return Certificate(
+        objective, gap, gap <= tol, stopped and gap > tol, solver=solver, iterations=steps
+    )

@@ -1,0 +1,195 @@
+"""The budget of a fit (time, threads, memory), and the line on which it reports progress."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import Event, Lock, Semaphore
+from typing import Any, Protocol, TypeVar
+
+from svmcli.errors import TooLargeError, notices
+from svmcli.runtime.limits import available_cores, available_memory
+from svmcli.runtime.threads import blas_limit, in_parallel
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+SURELY_THERE = 2**27  # bytes, for which nobody need ask the system
+USUAL_TOL = 1e-4  # the gap that a fit is taken to be heading for
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a fit stands: the gap of a single problem, or how many of several are done."""
+
+    gap: float | None = None
+    done: int = 0
+    total: int = 0
+    note: str = ""  # what is worth knowing if the work is interrupted now
+    share: float = 0.0  # of the work that is done, roughly
+    quicker: str = ""  # an option that would take less time
+
+
+class Cluster(Protocol):
+    def memory_for_a_job(self, allowed: int | None) -> int | None:
+        """A job's share of its worker's memory, and of what is allowed on one machine."""
+
+    def results(
+        self, work: Callable[[Item], Result], items: Iterable[Item], control: Control
+    ) -> Iterator[Result]:
+        """`work` of each item, done on the workers, in order."""
+
+
+@dataclass(frozen=True)
+class Control:
+    deadline: float = math.inf  # on the clock of time.time, which other machines share
+    threads: int = field(default_factory=available_cores)
+    memory: int | None = None  # bytes
+    cluster: Cluster | None = None  # where independent jobs run, if not on our own threads
+    on_progress: Callable[[Progress], None] | None = None
+    cancelled: tuple[Event, ...] = ()  # any of them ends the fit
+    spare: Semaphore | None = None  # in a job: the threads that it and its siblings leave idle
+
+    @property
+    def expired(self) -> bool:
+        return time.time() > self.deadline or any(event.is_set() for event in self.cancelled)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()
+
+    @property
+    def bytes_allowed(self) -> int:
+        return self.memory or available_memory()
+
+    def report(
+        self, gap: float | None = None, done: int = 0, total: int = 0, note: str = ""
+    ) -> None:
+        if not self.on_progress:
+            return
+        share = done / total if total else 0.0
+        if gap is not None and gap < 1 and not total:  # each digit takes about as long
+            share = math.log(max(gap, USUAL_TOL)) / math.log(USUAL_TOL)
+        self.on_progress(Progress(gap, done, total, note, share))
+
+    def has_memory(self, needed: float) -> bool:
+        return (self.memory is None and needed < SURELY_THERE) or needed <= self.bytes_allowed
+
+    def require_memory(self, needed: float, job: str, remedy: str) -> None:
+        if not self.has_memory(needed):
+            raise TooLargeError(
+                f"{job} needs about {needed / 1e6:,.0f} MB of memory, "
+                f"but {self.bytes_allowed / 1e6:,.0f} MB is allowed. {remedy}"
+            )
+
+    def blas_threads(self, count: int) -> AbstractContextManager[object]:
+        """Limit BLAS for a while. Jobs that run side by side stay at one thread each."""
+        return nullcontext() if self.spare else blas_limit(count)
+
+    def share(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Run the short pieces of one computation on our threads; results keep their order."""
+        items = list(items)
+        if self.threads == 1 or len(items) < 2:
+            return [work(item) for item in items]
+        return in_parallel(work, items, self.threads, self.spare or Semaphore(self.threads - 1))
+
+    def jobs(self, job: Callable[[Item, Control], Result], items: Iterable[Item]) -> list[Result]:
+        """Run whole, independent fits side by side, each with its share of the memory.
+
+        A job for which that share is too little is run again afterwards, on its own.
+        """
+        items = list(items)
+        if len(items) < 2:
+            return [job(item, self) for item in items]
+        tally = _Tally(len(items), self.on_progress)
+        if self.cluster:
+            results = self._on_cluster(self.cluster, job, items, tally)
+        else:
+            results = self._on_threads(job, items, tally)
+        for position, result in enumerate(results):
+            if isinstance(result, TooLargeError):
+                results[position] = job(items[position], replace(self, on_progress=None))
+        return results
+
+    def _on_cluster(self, cluster: Cluster, job: Any, items: list[Any], tally: _Tally) -> list[Any]:
+        theirs = Control(self.deadline, 1, cluster.memory_for_a_job(self.memory))
+        results = []
+        for result in cluster.results(partial(_remote, job, theirs, _quiet.get()), items, self):
+            results.append(result)
+            tally.finish(len(results))
+        return results
+
+    def _on_threads(self, job: Any, items: list[Any], tally: _Tally) -> list[Any]:
+        width = min(self.threads, len(items))
+        spare = self.spare or Semaphore(self.threads - 1)
+        abandoned = Event()  # of its own: whoever catches a job's error may carry on
+        each = replace(
+            self,
+            memory=self.bytes_allowed // width or 1,
+            cancelled=(*self.cancelled, abandoned),
+            spare=spare,
+        )
+
+        def run(position: int) -> Any:
+            listener = partial(tally.hear, position) if self.on_progress else None
+            result = _attempt(job, items[position], replace(each, on_progress=listener))
+            tally.finish(position)
+            return result
+
+        with self.blas_threads(1):
+            return in_parallel(run, list(range(len(items))), width, spare, abandoned)
+
+
+def _attempt(job: Any, item: Any, control: Control) -> Any:
+    try:
+        return job(item, control)
+    except TooLargeError as error:
+        return TooLargeError(str(error))  # without the traceback, which holds the job's arrays
+
+
+def _remote(job: Any, control: Control, quiet: bool, item: Any) -> Any:
+    with quietly() if quiet else nullcontext(), control.blas_threads(1):
+        return _attempt(job, item, control)
+
+
+class _Tally:
+    """Adds up the progress of jobs that run side by side."""
+
+    def __init__(self, total: int, listener: Callable[[Progress], None] | None) -> None:
+        self.total, self.listener, self.done = total, listener, 0
+        self.running: dict[int, float] = {}
+        self.lock = Lock()
+
+    def hear(self, position: int, progress: Progress) -> None:
+        with self.lock:
+            self.running[position] = progress.share
+            self._tell()
+
+    def finish(self, position: int) -> None:
+        with self.lock:
+            self.running.pop(position, None)
+            self.done += 1
+            self._tell()
+
+    def _tell(self) -> None:
+        if self.listener:
+            share = (self.done + sum(self.running.values())) / self.total
+            self.listener(Progress(done=self.done, total=self.total, share=share))
+
+
+_quiet = ContextVar("quiet", default=False)
+notices.addFilter(lambda _: not _quiet.get())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the notices of this caller and of its jobs, such as those of a fold or a candidate."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
