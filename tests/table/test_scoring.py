@@ -76,6 +76,18 @@ def test_ids_stay_text(read, schema):
     }
 
 
+def test_all_columns_are_carried_as_written(read, schema):
+    def carried(source):
+        chunks = read_scoring(source, schema, ReadOptions(), labelled=False, all_columns=True)
+        return [[(name, *cells) for name, cells in chunk.ids.items()] for chunk in chunks]
+
+    first = read.file('n,a,zip,b,n\n007,1.50,01,5%," NA "\n', "1.csv")
+    row = [("n", "007"), ("a", "1.50"), ("zip", "01"), ("b", "5%"), ("n (column 5)", " NA ")]
+    assert carried([first, read.file('n,b,zip,a,n\n007,5%,01,1.50," NA "\n')]) == [row, row]
+    with pytest.raises(SvmError, match="differ in 'n'"):
+        carried([first, read.file("a,zip,b\n1,01,2\n")])
+
+
 def test_a_header_alone_is_no_rows(read, schema):
     assert read.score("a,zip,b\n", schema).numbers.shape == (0, 2)
 

@@ -12,11 +12,11 @@ from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.reader.scoring import read_scoring
 
 
-def read_point(text: str, schema: Schema) -> Dataset:
+def read_point(text: str, schema: Schema, all_columns: bool = False) -> Dataset:
     """One typed row: `1,2` in the order of the model's columns, `a=1,b=2`, or `1:0.5 7:2`."""
     line = " ".join(text.splitlines())
     if schema.sparse_width and ":" in line:
-        return _read_typed(line, schema, ReadOptions())
+        return _read_typed(line, schema, ReadOptions(), all_columns)
     cells = (
         [line] if len(schema.columns) == 1 and schema.text else next(cut([line], ",", False), [])
     )
@@ -31,11 +31,13 @@ def read_point(text: str, schema: Schema) -> Dataset:
     table = io.StringIO()
     csv.writer(table).writerows([names, [cell.strip() or "NA" for cell in cells]])
     try:
-        return _read_typed(table.getvalue(), schema, ReadOptions(delimiter=",", header=True))
+        options = ReadOptions(delimiter=",", header=True)
+        return _read_typed(table.getvalue(), schema, options, all_columns)
     except SvmError as error:
         raise SvmError(str(error).replace("--point, line 2", "--point")) from None
 
 
-def _read_typed(text: str, schema: Schema, options: ReadOptions) -> Dataset:
+def _read_typed(text: str, schema: Schema, options: ReadOptions, all_columns: bool) -> Dataset:
     typed = Held("--point", text.encode(errors="replace"))
-    return Dataset.concat(read_scoring(typed, schema, options, labelled=False))
+    chunks = read_scoring(typed, schema, options, labelled=False, all_columns=all_columns)
+    return Dataset.concat(chunks)

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.errors import SvmError, notices
+from svmcli.errors import SvmError, UsageError, notices
 from svmcli.io.cells import ANY_CURRENCY, Words, is_gap
 from svmcli.io.formats import open_table
 from svmcli.io.libsvm import SparseBlock, SparseTable
 from svmcli.io.names import Names, assume_header, complete, counted, listing, quoted
-from svmcli.io.sources import Source, parts_of
+from svmcli.io.sources import Source, name_of, parts_of
 from svmcli.io.table import Block, Table
+from svmcli.kernels.features import Array
 from svmcli.settings import ReadOptions
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.inference.census import Finisher, warn_unlabelled
@@ -34,22 +35,28 @@ def read_scoring(
     *,
     labelled: bool,
     weightless: Sequence[str] = (),
+    all_columns: bool = False,
 ) -> Iterator[Dataset]:
     """At least one chunk, even if empty. Only a labelled reading leaves any row out.
 
     Those are the rows without a label, and those of a class that the model lacks because it is
-    `weightless` or the row's own weight is 0.
+    `weightless` or the row's own weight is 0. With `all_columns`, each chunk's `ids` hold every
+    column of the input, as it is written.
     """
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
     groups: dict[str, int] = {}
+    carried: list[str] = []
     done = kept = excused = 0
     for part in parts_of(source):
-        for draft, block in _drafts(part, schema, options, labelled):
+        for draft, block in _drafts(part, schema, options, labelled, all_columns):
             data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
             if labelled and schema.classes and block:
                 excused += _check_unknown_labels(draft, data, block, weightless)
             unseen.add(draft, data)
+            if all_columns:
+                carried = carried or list(data.ids)
+                data = _carrying(data, carried, name_of(part))
             if data.groups is not None:
                 numbers = [groups.setdefault(group, len(groups)) for group in data.groups]
                 data = replace(data, groups=np.array(numbers, np.intp))
@@ -67,6 +74,26 @@ def read_scoring(
             "Left out %s of classes with weight 0 in training.", counted(excused, "row")
         )
     unseen.warn()
+
+
+def _carrying(data: Dataset, columns: list[str], source: str) -> Dataset:
+    """Every part must fill the same columns of the output, in the same order."""
+    if not columns:
+        raise UsageError("--all-columns needs a table. Sparse rows have no named columns.")
+    if differing := sorted(data.ids.keys() ^ columns):
+        raise SvmError(
+            f"{source} and the first file differ in {listing(differing)}. "
+            "For --all-columns, give files that have the same columns."
+        )
+    return replace(data, ids={name: data.ids[name] for name in columns})
+
+
+def _all_cells(block: Block, names: Sequence[str]) -> dict[str, Array]:
+    cells: dict[str, Array] = {}
+    for column, name in enumerate(names):
+        unique = f"{name} (column {column + 1})" if name in cells else name
+        cells[unique] = np.array(block.text(column), object)
+    return cells
 
 
 class _Unseen:
@@ -94,7 +121,9 @@ class _Unseen:
             )
 
 
-def _drafts(part: Source, schema: Schema, options: ReadOptions, labelled: bool) -> Drafts:
+def _drafts(
+    part: Source, schema: Schema, options: ReadOptions, labelled: bool, all_columns: bool
+) -> Drafts:
     if hasattr(part, "tocsr"):
         yield matrix_draft(part, schema, labelled), None
         return
@@ -108,10 +137,11 @@ def _drafts(part: Source, schema: Schema, options: ReadOptions, labelled: bool) 
         if table.notes:
             notices.info("%s: %s.", table.name, "; ".join(table.notes))
         for draft, block in drafts(table, names, plan):
-            yield (
-                (with_matrix(draft, draft.numbers, schema) if schema.sparse_width else draft),
-                block,
-            )
+            if schema.sparse_width:
+                draft = with_matrix(draft, draft.numbers, schema)
+            if all_columns:
+                draft = replace(draft, ids=_all_cells(block, names.names))
+            yield draft, block
 
 
 def _match_columns(table: Table, schema: Schema, labelled: bool) -> Names:
