@@ -1,5 +1,6 @@
 """The list of commands, and the one place where errors become exit codes."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -19,7 +20,34 @@ from svmcli.cli.plot import plot
 from svmcli.cli.predict import predict
 from svmcli.cli.train import train
 from svmcli.cli.tune import tune
-from svmcli.errors import SvmError
+from svmcli.errors import SvmError, UsageError
+
+LIBSVM_FLAGS = {
+    "-s": "--task classify, regress or one-class, and --nu for the nu forms",
+    "-t": "--kernel linear, poly, rbf, sigmoid or precomputed",
+    "-c": "-C",
+    "-g": "--gamma",
+    "-d": "--degree",
+    "-r": "--coef0",
+    "-n": "--nu",
+    "-p": "--epsilon",
+    "-e": "--tol",
+    "-m": "--memory",
+    "-b": "--probability",
+    "-w": "--class-weight CLASS=WEIGHT",
+    "-v": "--cv",
+}
+
+
+class _Command(Command):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer does not export its error for an unknown option
+            flag = getattr(error, "option_name", None)
+            if flag not in LIBSVM_FLAGS:
+                raise
+            raise UsageError(f"{flag} is LIBSVM's flag. Here it is {LIBSVM_FLAGS[flag]}.") from None
 
 
 class _Guarded(Commands):
@@ -30,7 +58,6 @@ class _Guarded(Commands):
     def invoke(self, ctx: Any) -> Any:
         with _exit_codes(), showing_notices():
             super().invoke(ctx)
-            sys.stdout.flush()
 
 
 app = typer.Typer(
@@ -70,21 +97,30 @@ def svm(
 @contextmanager
 def _exit_codes() -> Iterator[None]:
     try:
-        yield
-    except BrokenPipeError:
-        _discard_output()
-        raise typer.Exit from None
+        try:
+            yield
+        except typer.Exit:
+            sys.stdout.flush()
+            raise
+        sys.stdout.flush()
     except SvmError as error:
         _fail(str(error), error.exit_code)
     except MemoryError:
         _fail("Out of memory. Use fewer rows or columns, or train with --memory SIZE.")
     except OSError as error:
-        _discard_output()
+        if _is_closed_pipe(error):
+            _discard_output()
+            raise typer.Exit from None
         _fail(f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}.")
 
 
+def _is_closed_pipe(error: OSError) -> bool:
+    on_windows = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+    return on_windows or isinstance(error, BrokenPipeError)
+
+
 def _discard_output() -> None:
-    """Or Python would try the failed write again as it exits, and complain."""
+    """Drop what cannot be written, or Python would try again as it exits, and complain."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -92,10 +128,11 @@ def _discard_output() -> None:
 
 
 def _fail(message: str, code: int = 1) -> None:
+    _discard_output()
     say(f"Error: {message}")
     raise typer.Exit(code)
 
 
 for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, export):
     _name = _command.__name__.replace("_", "-")
-    app.command(_name, cls=Command)(with_groups(_command))
+    app.command(_name, cls=_Command)(with_groups(_command))

@@ -4,6 +4,7 @@ Scores have one row for each sample and one column for each decision function.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -61,29 +62,33 @@ class DecisionRule:
             return np.hstack([-scores, scores]) / 2
         if self.scheme != "ovo":
             return scores
-        votes, summed = np.zeros((2, self.n_classes, len(scores)))
-        edges = np.arange(self.n_classes - 1, 1, -1).cumsum()
-        for first, against_later in enumerate(np.split(np.ascontiguousarray(scores.T), edges)):
-            lost = against_later >= 0
-            votes[first + 1 :] += lost
-            votes[first] += len(lost) - lost.sum(axis=0, dtype=np.int16)
-            summed[first + 1 :] += against_later
-            summed[first] -= against_later.sum(axis=0)
-        return (votes + summed / (3 * (np.abs(summed) + 1))).T  # under half a vote: breaks ties
+        won = scores >= 0
+        votes, summed = self._by_class(won, ~won), self._by_class(scores, -scores)
+        return votes + summed / (3 * (np.abs(summed) + 1))  # under half a vote: breaks ties
 
-    def decided(self, scores: Array, error: float) -> Array:
-        """Whether each row's prediction stands if every score may be off by `error`."""
-        clear_signs = np.asarray(((scores > error) | (scores < -error)).all(axis=1))
+    def decided(self, scores: Array, error: Array | float) -> Array:
+        """Whether each row's prediction stands if each function's score may be off by `error`."""
         if self.n_functions == 1:
-            return clear_signs
-        totals, voting = self.class_scores(scores), self.scheme == "ovo"
-        reach = totals.max(axis=1, keepdims=True) - (self.n_classes if voting else 2) * error
-        clear_winner = (totals >= reach).sum(axis=1) == 1
-        return clear_winner & clear_signs if voting else clear_winner
+            return np.asarray(np.abs(scores) > error)[:, 0]
+        if self.scheme == "ovo":
+            won, lost = scores > error, scores < -error
+            least, most = self._by_class(won, lost), self._by_class(~lost, ~won)
+        else:
+            least, most = scores - error, scores + error
+        contenders = most >= least.max(axis=1, keepdims=True)
+        return np.asarray(contenders.sum(axis=1) == 1)
+
+    def own_scores(self, scores: Array, labels: Array) -> Array:
+        """The one score, or that of each row's class: in one-vs-one, the mean of its duels."""
+        if self.n_functions == 1:
+            return scores[:, 0]
+        if self.scheme == "ovo":
+            return self._term_margins(scores, labels).mean(axis=1)
+        return scores[np.arange(len(scores)), labels]
 
     def duels(self, scores: Array) -> Array:
         """One-vs-one scores as rows x classes x rivals, each signed in favour of the class."""
-        functions, signs = self._duel_table()
+        functions, signs = self._duel_table
         return scores[:, functions] * signs
 
     def margins(self, scores: Array, labels: Array) -> Array:
@@ -110,7 +115,7 @@ class DecisionRule:
         if self.squared:
             terms *= terms
         if costs is not None:
-            terms *= costs[self._duel_table()[0][labels]] if self.scheme == "ovo" else costs[0]
+            terms *= costs[self._duel_table[0][labels]] if self.scheme == "ovo" else costs[0]
         return terms.sum(axis=1)
 
     def gradient(self, scores: Array, labels: Array) -> Array:
@@ -125,7 +130,7 @@ class DecisionRule:
             return -slopes * self._signs(labels)
         rows, gradient = np.arange(len(scores)), np.zeros(scores.shape)
         if self.scheme == "ovo":
-            functions, signs = self._duel_table()
+            functions, signs = self._duel_table
             gradient[rows[:, None], functions[labels]] = -slopes * signs[labels]
             return gradient
         if self.scheme == "crammer-singer":
@@ -135,13 +140,27 @@ class DecisionRule:
         gradient[rows, labels] = -gradient.sum(axis=1)
         return gradient
 
+    def _by_class(self, for_second: Array, for_first: Array) -> Array:
+        """Rows x classes: what each class gets, added over the one-vs-one pairs that it is in."""
+        for_second, for_first = (
+            np.ascontiguousarray(for_second.T),
+            np.ascontiguousarray(for_first.T),
+        )
+        totals, start = np.zeros((self.n_classes, for_first.shape[1])), 0
+        for first in range(self.n_classes - 1):
+            pairs = slice(start, start + self.n_classes - 1 - first)
+            totals[first] += for_first[pairs].sum(axis=0)
+            totals[first + 1 :] += for_second[pairs]
+            start = pairs.stop
+        return totals.T
+
     def _term_margins(self, scores: Array, labels: Array) -> Array:
         if self.scheme == "one-class":
             return scores
         if self.scheme in JOINT_SCHEMES:
             return _leads(scores, labels)
         if self.scheme == "ovo":
-            functions, signs = self._duel_table()
+            functions, signs = self._duel_table
             return np.take_along_axis(scores, functions[labels], axis=1) * signs[labels]
         return scores * self._signs(labels)
 
@@ -149,6 +168,7 @@ class DecisionRule:
         positives = [1] if self.scheme == "binary" else np.arange(self.n_classes)
         return np.where(labels[:, None] == positives, 1.0, -1.0)
 
+    @cached_property
     def _duel_table(self) -> tuple[Array, Array]:
         """For each class and each of its rivals: their function, and the class's sign in it."""
         k = self.n_classes

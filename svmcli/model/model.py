@@ -13,7 +13,9 @@ from svmcli.model.origin import Origin
 from svmcli.model.probability import Calibration, decide
 from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
-from svmcli.table.dataset import Dataset, Schema, positions
+from svmcli.table.columns import narrowed
+from svmcli.table.dataset import Dataset, Schema
+from svmcli.table.drift import watched
 from svmcli.table.encoder import Encoder
 
 ONE_CLASS_LABELS = ("outlier", "inlier")
@@ -78,6 +80,8 @@ class Model:
         if self.calibration is not None:  # rough scores are safe only at the SVM's own boundary
             exact = True
         score = self.machine.scores if exact else self.machine.decisive_scores
+        if self.settings.select:  # held-out rows of a fold still have every column
+            data = narrowed(data, self.schema)
         scores = score(self.encoder.encode(data), control)
         if not (finite := np.isfinite(scores).all(axis=1)).all():
             raise SvmError(
@@ -102,8 +106,9 @@ class Model:
         """Given the training rows, it also notes which cells of its vectors were gaps."""
         support = self.machine.support
         if data is not None and len(support.vectors):
-            columns = positions(self.schema.numeric, data.schema.numeric)[:-1]
-            gaps = np.isnan(data.numbers)[np.ix_(data.rows.searchsorted(support.rows), columns)]
+            gaps = np.isnan(narrowed(data, self.schema).numbers)[
+                data.rows.searchsorted(support.rows)
+            ]
             origin = replace(origin, gaps=np.flatnonzero(gaps))
         return replace(self, origin=origin)
 
@@ -129,5 +134,5 @@ class Model:
         from svmcli.table.reader import read_scoring
 
         chunks = read_scoring(source, self.schema, ReadOptions(**reading), labelled=False)
-        scored = self.score_chunks(chunks, exact=exact)
+        scored = self.score_chunks(watched(self.encoder.profile, chunks), exact=exact)
         return np.concatenate([answer(scores) for _, scores in scored])

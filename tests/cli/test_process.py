@@ -88,6 +88,34 @@ def test_a_failed_write_leaves_the_earlier_model_and_no_litter(svm):
     assert sorted(os.listdir()) == ["data.csv", MODEL]
 
 
+@pytest.mark.parametrize("args", [["loss", MODEL, "data.csv"], ["--version"]])
+def test_a_short_write_fails_without_a_buffer_too(svm, args):
+    svm("train", svm.file(SMALL))
+    with open("out.csv", "w") as out:
+        done = subprocess.run(
+            [sys.executable, "-B", *svm.command[1:], *args],
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5)),
+            **PIPES | {"stdout": out},
+        )
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+
+
+def test_a_terminated_save_leaves_no_temporary_file(svm):
+    hook = "import os, signal\nos.fsync = lambda _: signal.raise_signal(signal.SIGTERM)\n"
+    python, flag, start = svm.command
+    done = subprocess.run([python, flag, hook + start, "train", svm.file(SMALL)], **PIPES)
+    assert (done.returncode, os.listdir()) == (143, ["data.csv"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "ours"),
+    [("-c 4", "-C"), ("-g0.5", "--gamma"), ("-t 2", "--kernel"), ("-s 3", "--task")],
+)
+def test_libsvms_flags_are_answered_with_ours(svm, flags, ours):
+    assert f"Here it is {ours}" in svm("train", *flags.split(), "data.csv", code=2).stderr
+
+
 def test_running_out_of_memory_is_one_line(svm, monkeypatch):
     def exhausted(*args, **options):
         raise MemoryError

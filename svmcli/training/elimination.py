@@ -1,0 +1,72 @@
+"""--select K: recursive elimination. Fit, drop the columns that matter least, and fit again."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmcli.errors import UsageError, notices
+from svmcli.io.names import listing
+from svmcli.kernels.features import Array
+from svmcli.model.influence import Mixer, column_effects
+from svmcli.model.model import Model
+from svmcli.runtime import Control, quietly
+from svmcli.settings import Settings
+from svmcli.table.columns import with_columns
+from svmcli.table.dataset import Dataset
+
+SURPLUS_KEPT = 2 / 3  # in each round: the steps shrink to single columns, for three fits' work
+SHUFFLED_COLUMNS = 100  # with more, a curved model is judged by its linear part
+SHUFFLED_ROWS = 500
+
+
+def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
+    """The same rows with the most useful columns, judged by these rows alone."""
+    wanted, schema = settings.select, data.schema
+    width = schema.sparse_width or len(schema.columns)
+    if wanted is None or width <= wanted:
+        return data
+    if settings.task == "one-class" or settings.kernel == "precomputed":
+        raise UsageError("--select needs labels, and columns other than a precomputed kernel's.")
+    from svmcli.training.fit import fit_model
+
+    kept = np.arange(width)
+    if data.sparse is not None and len(used := np.unique(data.sparse.indices)) >= wanted:
+        kept = used
+    while len(kept) > wanted:
+        narrow = _with_only(data, kept)
+        with quietly():
+            model = fit_model(narrow, replace(settings, select=None), control)
+        usefulness = _usefulness(model, narrow, control)
+        count = wanted + int(SURPLUS_KEPT * (len(kept) - wanted))
+        kept = np.sort(kept[np.argsort(-usefulness, kind="stable")[:count]])
+    names = _names(data, kept)
+    notices.info(f"Selected {wanted:,} of {width:,} columns: {listing(names, 10)}.")
+    return with_columns(data, names)
+
+
+def _with_only(data: Dataset, kept: Array) -> Dataset:
+    """A sparse table stays sparse until the end."""
+    if data.sparse is None:
+        return with_columns(data, _names(data, kept))
+    schema = replace(data.schema, sparse_width=len(kept))
+    return replace(data, schema=schema, sparse=data.sparse[:, kept])
+
+
+def _names(data: Dataset, kept: Array) -> list[str]:
+    if data.sparse is None:
+        return [data.schema.columns[column] for column in kept]
+    return [f"x{column + data.schema.first_index}" for column in kept]
+
+
+def _usefulness(model: Model, data: Dataset, control: Control) -> Array:
+    """How much each column moves the scores."""
+    encoder, machine, count = model.encoder, model.machine, len(model.schema.columns)
+    additive = machine.weights is not None and encoder.expand == 1
+    if additive or count > SHUFFLED_COLUMNS:
+        return column_effects(encoder, machine)
+    random = np.random.default_rng(model.settings.seed)
+    rows = encoder.encode(data.take(random.permutation(len(data))[:SHUFFLED_ROWS]))
+    others, scores = rows.take(random.permutation(len(rows))), machine.scores(rows, control)
+    mixer = Mixer(encoder)
+    shuffled = (mixer.mixed(rows, others, np.array([column])) for column in range(count))
+    return np.array([np.std(machine.scores(each, control) - scores) for each in shuffled])
