@@ -53,7 +53,7 @@ class Mixer:
             dense = multiply(dense, self.encoder.products)
         codes = np.where(np.isin(self.of_code[:-1], columns), other.codes, own.codes)
         sparse = own.sparse
-        if sparse is not None:
+        if sparse is not None and other.sparse is not None:
             taken = np.isin(self.of_feature[own.width - sparse.shape[1] :], columns)
             if taken.any():
                 sparse = (sparse * ~taken + other.sparse * taken).tocsr()
