@@ -2,25 +2,23 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from svmcli.errors import TooLargeError, UsageError, notices
+from svmcli.errors import TooLargeError, notices
 from svmcli.io.names import quoted
 from svmcli.model.model import Model
+from svmcli.model.origin import Origin
 from svmcli.reports import evaluation
 from svmcli.reports.evaluation import Figures
 from svmcli.runtime import Control
-from svmcli.settings import KERNELS_THAT_USE, ReadOptions, Settings
+from svmcli.settings import KERNELS_THAT_USE, ReadOptions, Settings, split_choices
 from svmcli.table.dataset import Dataset
 from svmcli.table.reader import Source, read_training
 
-if TYPE_CHECKING:
-    pass
-
-from svmcli.settings import split_choices
-
+SUGGESTED_CELL_SIZE = 5000
+LONG_FIT_ROWS = 100_000  # from which a whole kernel fit takes minutes on a few cores
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
 SCALES = {
@@ -46,48 +44,74 @@ def train(
     source: Source, *, cv: int | None = None, control: Control | None = None, **choices: Any
 ) -> Fit:
     """Fit a model. With `cv`, also cross-validate it in that many folds."""
+    from svmcli.table.chunks import NotStreamableError
     from svmcli.training import backends, large
 
     settings, options = split_choices(choices)
     control = control or Control()
     backends.check(settings)
     _warn_of_idle_options(settings)
-    if cv or settings.probability:
-        # A cluster then takes the folds, which are cut from a table in memory.
-        if large.needs_streaming(source, settings, replace(control, cluster=None)):
-            raise UsageError(
-                f"{'--cv' if cv else '--probability'} needs the table in memory, and this one "
-                "would be streamed. Leave it out, raise --memory, or use part of the rows."
-            )
-        return _train_in_memory(source, settings, options, control, cv)
-    if options.group:
+    if options.group and not (cv or settings.probability):
         notices.info("Without --cv, --group only leaves its column out.")
-    if not large.needs_streaming(source, settings, control):
+    origin = Origin.of(source, options)
+    obstacle = large.why_not_streamed(source, settings, cv)
+    # The size of a file is only a guide to its table's, so the other way gets a try too.
+    ways = ["hold"] if obstacle else ["hold", "stream"]
+    if large.needs_streaming(source, settings, control):
+        ways.reverse()
+    for way in ways:
         try:
-            return _train_in_memory(source, settings, options, control, cv)
-        except TooLargeError:
-            if not large.can_stream(source, settings):
+            if way == "stream":
+                return _train_streamed(source, origin, settings, options, control)
+            large.require_room_to_hold(source, control)
+            return _train_in_memory(source, origin, settings, options, control, cv)
+        except NotStreamableError as error:
+            obstacle = str(error)
+        except TooLargeError as error:
+            if way == "stream":
                 raise
+            refusal = str(error)
+    raise TooLargeError(f"{refusal} The table cannot be streamed: {obstacle}.")
+
+
+def _train_streamed(
+    source: Source, origin: Origin, settings: Settings, options: ReadOptions, control: Control
+) -> Fit:
+    from svmcli.training import large
+    from svmcli.training.fit import fit_store
+
     started = time.perf_counter()
-    model, read = large.fit_large(source, options, settings, control)
-    return Fit(announced(model), {"read": read, "fit": time.perf_counter() - started - read})
+    with large.stored(source, options, settings, control) as store:
+        read = time.perf_counter()
+        model = announced(fit_store(store, settings, _advising(control, settings, store.rows)))
+    seconds = {"read": read - started, "fit": time.perf_counter() - read}
+    return Fit(model.with_origin(origin), seconds)
 
 
 def _train_in_memory(
-    source: Source, settings: Settings, options: ReadOptions, control: Control, cv: int | None
+    source: Source,
+    origin: Origin,
+    settings: Settings,
+    options: ReadOptions,
+    control: Control,
+    cv: int | None,
 ) -> Fit:
-    from svmcli.selection.calibration import calibrate
-    from svmcli.selection.folds import as_trained, out_of_fold
+    from svmcli.selection.calibration import calibrate, with_positive
+    from svmcli.selection.folds import out_of_fold
+    from svmcli.training.examples import rows_that_count
     from svmcli.training.fit import fit_model
 
     started = time.perf_counter()
     data = read_training(source, options, settings.task)
     read = time.perf_counter()
-    model = announced(fit_model(data, settings, control))
+    if settings.probability:
+        settings = with_positive(data, settings)
+    control = _advising(control, settings, len(data))
+    model = announced(fit_model(data, settings, control)).with_origin(origin, data)
     if settings.probability:
         model = calibrate(model, data, settings, control)
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
-    data = as_trained(data, model.schema.classes)
+    data = rows_that_count(data, model.schema.classes)
     held_out, timed_out = None, settings.probability and control.expired
     if cv:
         scores = out_of_fold(model, data, settings, cv, control)
@@ -100,6 +124,28 @@ def _train_in_memory(
     return Fit(model, seconds, len(data), training, held_out, timed_out)
 
 
+def _advising(control: Control, settings: Settings, rows: int) -> Control:
+    """Names a quicker option: now if the fit is sure to be long, else along with its progress."""
+    from svmcli.training import backends
+
+    quicker = ""
+    if settings.backend == "native" and settings.tol < 0.01:
+        quicker = "--tol 0.01 would stop sooner, with a model that is nearly as good."
+    whole_kernel = settings.kernel != "linear" and not settings.cell_size
+    in_cells = replace(settings, cell_size=SUGGESTED_CELL_SIZE)
+    if whole_kernel and rows > 4 * SUGGESTED_CELL_SIZE and backends.allows(in_cells):
+        quicker = (
+            f"The time of a whole kernel fit grows with the square of its {rows:,} rows. "
+            f"--cell-size {SUGGESTED_CELL_SIZE} is far quicker, and usually about as accurate."
+        )
+        if rows >= LONG_FIT_ROWS:
+            notices.info(quicker)
+            return control
+    if not (listener := control.on_progress):
+        return control
+    return replace(control, on_progress=lambda now: listener(replace(now, quicker=quicker)))
+
+
 def _warn_of_idle_options(settings: Settings) -> None:
     for name, kernels in KERNELS_THAT_USE.items():
         if getattr(settings, name) != getattr(Settings, name) and settings.kernel not in kernels:
@@ -108,7 +154,7 @@ def _warn_of_idle_options(settings: Settings) -> None:
 
 def _warn_of_one_answer(model: Model, training: Figures) -> None:
     answered = np.flatnonzero(np.sum(training.get("confusion", [[]]), axis=0))
-    if len(answered) == 1:
+    if len(answered) == 1 and not model.machine.learnt_nothing:
         linear = model.settings.kernel == "linear"
         notices.warning(
             f"The model answers {quoted(training['classes'][answered[0]])} for every training "
@@ -125,7 +171,8 @@ def announced(model: Model) -> Model:
 
 def _quick_to_score(data: Dataset, model: Model) -> Dataset:
     machine = model.machine
-    cheap = machine.weights is not None or len(data) * machine.support.count < CHEAP_KERNEL_VALUES
+    kernel_values = len(data) * machine.support.count / machine.n_cells
+    cheap = machine.weights is not None or kernel_values < CHEAP_KERNEL_VALUES
     if cheap or len(data) <= TRAINING_SAMPLE:
         return data
     rng = np.random.default_rng(model.settings.seed)

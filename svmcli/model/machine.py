@@ -1,16 +1,20 @@
 """A fitted SVM on features: its decision functions, support vectors and certificate."""
 
-from dataclasses import dataclass
+import importlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from svmcli.kernels.definitions import Kernel, KernelFunction
 from svmcli.kernels.features import Array, Features
-from svmcli.kernels.scores import KernelScores
+from svmcli.kernels.scores import NUMPY_ENTRIES, KernelScores
+from svmcli.model.cells import Cells, members
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
+from svmcli.solvers.certificate import final_gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,24 @@ class Certificate:
     solver: str = ""  # which ran; several are joined by commas
     iterations: tuple[int, ...] = ()  # of the solver, for each subproblem; not saved
 
+    @staticmethod
+    def of(
+        objective: float,
+        bound: float | None,
+        tol: float,
+        *,
+        finished: bool,
+        solvers: Iterable[str],
+        iterations: Iterable[int],
+    ) -> "Certificate":
+        """For a sum of subproblems, with a lower bound on its optimum if each has one."""
+        solver, steps = ", ".join(sorted(set(solvers) - {""})), tuple(iterations)
+        if bound is None:
+            return Certificate(float(objective), None, None, not finished, (), solver, steps)
+        gap = float(final_gap(objective, bound))
+        stopped_early = gap > tol and not finished
+        return Certificate(float(objective), gap, gap <= tol, stopped_early, (), solver, steps)
+
 
 @dataclass(frozen=True, eq=False)
 class Machine:
@@ -64,6 +86,7 @@ class Machine:
     certificate: Certificate
     relevance: Array | None = None  # what the kernel multiplies each feature by
     kernel_function: KernelFunction | None = None  # a custom kernel; never saved
+    cells: Cells | None = None  # with them, `bias` is 0 and `weights` is None
 
     @cached_property
     def rule(self) -> DecisionRule:
@@ -74,12 +97,18 @@ class Machine:
         return Kernel.of(self.settings, self.kernel_function, self.relevance)
 
     @property
+    def n_cells(self) -> int:
+        return 1 if self.cells is None else len(self.cells)
+
+    @property
     def learnt_nothing(self) -> bool:
         """Whether the fit was stopped while all its weights were still zero."""
         return self.certificate.stopped_early and not self.margin_norms.any()
 
     def scores(self, features: Features, control: Control | None = None) -> Array:
         """Rows x decision functions, in float64. Overflow leaves values that are not finite."""
+        if self.cells is not None:
+            return self._by_cell(Machine.scores, features, control or Control())
         if self.weights is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 return features.dot(self.weights) + self.bias
@@ -87,6 +116,8 @@ class Machine:
 
     def decisive_scores(self, features: Features, control: Control | None = None) -> Array:
         """Scores that are only as exact as it takes to give the predictions of `scores`."""
+        if self.cells is not None:
+            return self._by_cell(Machine.decisive_scores, features, control or Control())
         if self.weights is not None or self.rule.scheme == "regress":
             return self.scores(features, control)
         scores, error = self._kernel_scores.rough(features, control or Control())
@@ -95,18 +126,56 @@ class Machine:
         return scores
 
     @cached_property
+    def cell_machines(self) -> list["Machine"]:
+        """For each cell, a machine without cells that gives its scores."""
+        cells, support, entries = self.cells, self.support, self.coefficients
+        assert cells is not None and entries is not None
+        machines = []
+        for bias, own, (vector, function, value) in zip(
+            cells.bias,
+            members(cells.of_vector, len(cells)),
+            _entries_by_group(entries, cells.of_vector, len(cells)),
+            strict=True,
+        ):
+            vectors = support.vectors.take(own)
+            held = Support(len(own), support.rows[own], support.labels[own], None, vectors)
+            terms = Coefficients(own.searchsorted(vector), function, value)
+            machines.append(replace(self, bias=bias, coefficients=terms, support=held, cells=None))
+        return machines
+
+    def _by_cell(self, score: Callable[..., Array], features: Features, control: Control) -> Array:
+        assert self.cells is not None
+        machines, scores = self.cell_machines, np.empty((len(features), len(self.bias)))
+        by_cell = members(self.cells.route(features), len(machines))
+        if len(features) * self.support.count / len(machines) > NUMPY_ENTRIES:
+            # Compiled code is used once it is loaded, and no single cell would be worth loading it.
+            importlib.import_module("svmcli.kernels.sums")
+        alone = replace(control, threads=1)
+
+        def score_cell(cell: int) -> None:
+            scores[by_cell[cell]] = score(machines[cell], features.take(by_cell[cell]), alone)
+
+        with control.blas_threads(1):
+            control.share(score_cell, [cell for cell, rows in enumerate(by_cell) if len(rows)])
+        return scores
+
+    @cached_property
     def _kernel_scores(self) -> KernelScores:
         """One-vs-one support vectors go by class, since each serves only its class's pairs."""
         entries, vectors = self.coefficients, self.support.vectors
         assert entries is not None
-        groups = self.support.labels if self.rule.scheme == "ovo" else np.zeros(len(vectors))
-        blocks, group_of_entry = [], groups[entries.vector]
-        for group in np.unique(groups):
-            members, own = np.flatnonzero(groups == group), group_of_entry == group
-            functions, columns = np.unique(entries.function[own], return_inverse=True)
-            matrix = np.zeros((len(members), len(functions)))
-            matrix[np.searchsorted(members, entries.vector[own]), columns] = entries.value[own]
-            blocks.append((members, functions, matrix))
+        groups, count = np.zeros(len(vectors), np.intp), 1
+        if self.rule.scheme == "ovo":
+            groups, count = self.support.labels, self.n_classes
+        blocks = []
+        for own, (vector, function, value) in zip(
+            members(groups, count), _entries_by_group(entries, groups, count), strict=True
+        ):
+            if len(own):
+                functions, columns = np.unique(function, return_inverse=True)
+                matrix = np.zeros((len(own), len(functions)))
+                matrix[own.searchsorted(vector), columns] = value
+                blocks.append((own, functions, matrix))
         return KernelScores(self.kernel, vectors, blocks, self.bias)
 
     def cost(self, scores: Array, labels: Array, weights: Array | None = None) -> float:
@@ -115,3 +184,11 @@ class Machine:
         if len(self.class_weights):
             costs *= self.class_weights[labels]
         return float(costs.sum() if weights is None else costs @ weights)
+
+
+def _entries_by_group(
+    entries: Coefficients, groups: Array, count: int
+) -> Iterable[tuple[Array, Array, Array]]:
+    """Given each support vector's group: each group's vectors, functions and values."""
+    for own in members(groups[entries.vector], count):
+        yield entries.vector[own], entries.function[own], entries.value[own]

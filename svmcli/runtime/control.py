@@ -76,6 +76,14 @@ class Control:
             share = math.log(max(gap, USUAL_TOL)) / math.log(USUAL_TOL)
         self.on_progress(Progress(gap, done, total, note, share))
 
+    def for_part(self, before: float, size: float) -> Control:
+        """For a share `size` of the work, whose progress is reported as that of the whole."""
+        if not (listener := self.on_progress):
+            return self
+        return replace(
+            self, on_progress=lambda part: listener(Progress(share=before + size * part.share))
+        )
+
     def has_memory(self, needed: float) -> bool:
         return (self.memory is None and needed < SURELY_THERE) or needed <= self.bytes_allowed
 

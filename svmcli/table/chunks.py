@@ -1,33 +1,36 @@
 """Tables larger than memory, as steps that may run on different machines.
 
-`read` takes them in turn. `parse_part` turns each part into chunks, once. `fit_encoder` sweeps over
-the stored chunks for the schema and the encoder of the whole table. Everything that passes between
-the steps can be pickled.
+`parse_part` turns each file into chunks, once. `loader_of` sweeps over the stored chunks for the
+schema of the whole table. Everything that passes between the steps can be pickled.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate
-from operator import add
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from svmcli.errors import SvmError, UsageError
+from svmcli.errors import SvmError
 from svmcli.io.formats import open_table
 from svmcli.io.sources import Source, paths_of
-from svmcli.settings import ReadOptions, Task
+from svmcli.settings import ReadOptions, Settings, Task
 from svmcli.table.dataset import Dataset
 from svmcli.table.encoder import Encoder
 from svmcli.table.inference.census import Census, Finisher, settle
 from svmcli.table.inference.plan import Plan
+from svmcli.table.learning import learn_encoder
 from svmcli.table.reader.drafting import draft_part, make_plan, read_by_plan
-from svmcli.table.statistics import Summary, Sweep, swept_medians
+from svmcli.table.statistics import Sweep
 
 CHUNK_CELLS = 2**20
+
+
+class NotStreamableError(SvmError):
+    """A table that can only be fitted in memory. The message is a clause that says why."""
 
 
 @dataclass(frozen=True)
@@ -49,31 +52,33 @@ class Loader:
         return self.finisher(replace(chunk.draft, rows=rows))
 
 
-def read(
-    source: Source, options: ReadOptions, store: Any, scale: str, expand: int = 1
-) -> tuple[Encoder, Loader]:
-    """Fill a `training.stores.Store` with the chunks of a table that `plan` accepts."""
+def fill(store: Any, source: Source, options: ReadOptions, task: Task = "classify") -> None:
+    """Make a `training.stores.Store` give the typed rows of a table that `plan` accepts."""
     paths = paths_of(source)
 
-    def attempt(plan: Plan, _: object) -> tuple[Encoder, Loader]:
+    def attempt(plan: Plan, _: object) -> Loader:
         store.fill(partial(parse_part, plan), paths)
-        return fit_encoder(plan, store.each, scale, expand)
+        return loader_of(plan, store.each)
 
-    return read_by_plan(paths, options, "classify", attempt)
+    loader = read_by_plan(paths, options, task, attempt)
+    store.schema, store.rows = loader.finisher.schema, loader.rows
+    store.map(loader)
+
+
+def read(source: Source, options: ReadOptions, store: Any, scale: Any) -> tuple[Encoder]:
+    fill(store, source, options)
+    return (learn_encoder(store.schema, store.each, Settings(scale=scale)),)
 
 
 def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:
-    """Refuses a table that cannot be read part by part."""
+    """Refuses a table that cannot be read file by file."""
     paths = paths_of(source)
     if not paths or any(path.is_fifo() for path in paths):
-        raise UsageError("Training part by part needs files. Save the data, and name the files.")
+        raise NotStreamableError("it is not in a file")
     with open_table(paths[0], options) as table:
         made = make_plan(table, options, task, {})
     if made.schema.sparse_width or made.schema.text:
-        raise SvmError(
-            "LIBSVM files and --text columns are trained in memory on one machine. "
-            "Raise --memory, leave out --cluster, or use fewer rows."
-        )
+        raise NotStreamableError("LIBSVM files and text columns are read whole")
     return made
 
 
@@ -90,7 +95,7 @@ def parse_part(plan: Plan, path: str | Path) -> Iterator[Chunk]:
         yield Chunk(str(path), _compact(Dataset.concat(pending)))
 
 
-def fit_encoder(plan: Plan, sweep: Sweep, scale: str, expand: int = 1) -> tuple[Encoder, Loader]:
+def loader_of(plan: Plan, sweep: Sweep) -> Loader:
     """`sweep(f)` must give `f(chunk)` for each stored chunk, in the order of the table."""
     sizes = Counter[str]()
 
@@ -102,21 +107,11 @@ def fit_encoder(plan: Plan, sweep: Sweep, scale: str, expand: int = 1) -> tuple[
     census = reduce(Census.add, counted())
     schema = settle(plan, census)
     offsets = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-    loader = Loader(Finisher(schema), offsets, census.rows)
-
-    def sweep_rows(function: Callable[[Dataset], Any]) -> Any:
-        return sweep(partial(_on_rows, function, loader))
-
-    summary = reduce(add, sweep_rows(Summary.of))
-    return Encoder.of(schema, summary, swept_medians(sweep_rows, summary), scale, expand), loader
+    return Loader(Finisher(schema), offsets, census.rows)
 
 
 def _count(plan: Plan, chunk: Chunk) -> tuple[str, Census]:
     return chunk.part, Census.of(chunk.draft, plan)
-
-
-def _on_rows(function: Callable[[Dataset], Any], loader: Loader, chunk: Chunk) -> Any:
-    return function(loader(chunk))
 
 
 def _compact(draft: Dataset) -> Dataset:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from svmcli.errors import UsageError
-from svmcli.settings import Backend, Scheme, Settings
+from svmcli.settings import KERNELS_THAT_USE, Backend, Scheme, Settings
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ ABILITIES = (
     Ability(
         "--penalty l1 with --loss squared-hinge", lambda s: _l1(s) and _squared(s), ("liblinear",)
     ),
+    Ability("--learn-relevance", lambda s: s.learn_relevance, ("native", "libsvm")),
+    Ability("--cell-size", lambda s: s.cell_size, ("native", "libsvm")),
     Ability("--epochs", lambda s: s.epochs, ("sgd",)),
     Ability("--learning-rate", lambda s: s.learning_rate, ("sgd",)),
     Ability("--batch-size", lambda s: s.batch_size, ("sgd",)),
@@ -51,14 +53,23 @@ CHOICES: dict[str, Choice] = {
     "--delta": lambda s: s.delta != 1,
     "--class-weight": lambda s: s.class_weight,
     "--positive": lambda s: s.positive is not None,
+    "--miss-cost": lambda s: s.miss_cost,
+    "--threshold": lambda s: s.threshold is not None,
+    "--recall": lambda s: s.recall,
+    "--precision": lambda s: s.precision,
     "--probability": lambda s: s.probability,
+    "--kernel module:function": lambda s: s.custom_kernel,
     "--penalty l1": lambda s: _l1(s),
     "--kernel precomputed": lambda s: s.kernel == "precomputed",
     "--expand": lambda s: s.expand > 1,
-    "--scale": lambda s: s.scale in ("standard", "minmax"),
+    "--scale": lambda s: s.scale in ("standard", "minmax", "rank"),
     **{ability.option: ability.asked for ability in ABILITIES},
 }
-_OF_CLASSES = "--multiclass, --delta, --class-weight, --positive, --probability, --hard-margin"
+# Those that imply --probability come before it, so that the refusal names what was typed.
+_OF_CLASSES = (
+    "--multiclass, --delta, --class-weight, --positive, --hard-margin, "
+    "--miss-cost, --threshold, --recall, --precision, --probability"
+)
 _JOINT = "--multiclass weston-watkins, --multiclass crammer-singer"
 # An option, those that it excludes, and why.
 CONFLICTS = (
@@ -76,6 +87,13 @@ CONFLICTS = (
     ("--penalty l1", "--kernel", "only linear weights can be sparse"),
     ("--multiclass crammer-singer", "--loss squared-hinge, --penalty l1", "no backend has both"),
     ("--kernel precomputed", "--expand, --scale", "kernel values must stay as they are"),
+    ("--miss-cost", "--threshold, --recall, --precision", "each of them sets the threshold"),
+    ("--threshold", "--recall, --precision", "each of them sets the threshold"),
+    ("--recall", "--precision", "each of them sets the threshold"),
+    ("--cell-size", "--kernel precomputed, --kernel module:function", "it needs a built-in kernel"),
+    ("--cell-size", "--task one-class, --nu", "a share of all rows cannot be met cell by cell"),
+    ("--cell-size", _JOINT, "a cell may lack a class, so use --multiclass ovo or ovr"),
+    ("--cell-size", "--penalty l1", "a cell is kept as support vectors, not as weights"),
 )
 
 
@@ -84,6 +102,8 @@ def check(settings: Settings) -> None:
         for other in excluded.split(", "):
             if CHOICES[option](settings) and CHOICES[other](settings):
                 raise UsageError(f"{option} cannot go with {other}: {reason}.")
+    if settings.learn_relevance and settings.kernel not in KERNELS_THAT_USE["gamma"]:
+        raise UsageError("--learn-relevance needs --kernel laplace, rbf, poly or sigmoid.")
     if settings.nu and settings.task == "classify" and (settings.C or settings.lam):
         raise UsageError("--nu cannot go with -C or --lambda: in classification it replaces them.")
     if settings.task == "regress" and _l1(settings) and _squared(settings):
@@ -109,11 +129,19 @@ def check(settings: Settings) -> None:
         )
 
 
+def allows(settings: Settings) -> bool:
+    try:
+        check(settings)
+    except UsageError:
+        return False
+    return True
+
+
 def default_scheme(settings: Settings) -> Scheme:
     if settings.backend == "liblinear":
         return "ovr"
     pairwise = settings.kernel != "linear" or settings.nu or settings.backend == "libsvm"
-    return "ovo" if pairwise else "weston-watkins"
+    return "ovo" if pairwise or settings.cell_size else "weston-watkins"
 
 
 def _squared(settings: Settings) -> bool:

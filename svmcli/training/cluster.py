@@ -6,7 +6,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from typing import Any
 from svmcli.errors import SvmError, missing_extra
 from svmcli.runtime import Control, available_cores, available_memory
 from svmcli.solvers.linear.blocks import added
-from svmcli.training.stores import Work
+from svmcli.training.stores import Parse, Store, Work
 
 PATIENCE = 10  # seconds to wait for a scheduler, and then for a worker
 CHECK_SECONDS = 0.5  # between looks at whether any worker is left
@@ -130,7 +130,7 @@ def _check_workers(client: Any, address: str) -> None:
             raise SvmError(f"Worker {worker} has {found}. Install version {ours} on every worker.")
 
 
-class ClusterStore:
+class ClusterStore(Store):
     """Each file's chunks stay on the worker that read them."""
 
     def __init__(self, control: Control) -> None:
@@ -138,19 +138,24 @@ class ClusterStore:
         self.cluster, self.control = control.cluster, control
         self.files: list[Any] = []
 
-    def fill(self, parse: Callable[[Path], Iterable[Any]], paths: list[Path]) -> None:
+    def fill(self, parse: Parse, paths: list[Path]) -> None:
         absolute = [path.absolute() for path in paths]
-        self.files = self.cluster.submit(partial(_parsed, parse), absolute)
+        self.files, self.steps = self.cluster.submit(partial(_parsed, parse), absolute), ()
 
-    def convert(self, work: Work) -> None:
-        self.files = self.cluster.submit(partial(_converted, work), self.files)
+    def keep(self) -> None:
+        self.files = self.cluster.submit(partial(_converted, self.after_steps()), self.files)
+        self.steps = ()
 
     def each(self, work: Work) -> Iterator[Any]:
-        for results in self.cluster.results(partial(_each, work), self.files, self.control):
+        for results in self._by_file(_each, work):
             yield from results
 
     def total(self, work: Work) -> Any:
-        return added(self.cluster.results(partial(_total, work), self.files, self.control))
+        return added(self._by_file(_total, work))
+
+    def _by_file(self, combine: Any, work: Work) -> Iterator[Any]:
+        task = partial(combine, self.after_steps(work))
+        return self.cluster.results(task, self.files, self.control)
 
     def close(self) -> None:
         self.files.clear()
@@ -168,7 +173,7 @@ class _Held:
         return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
-def _parsed(parse: Callable[[Path], Iterable[Any]], path: Path) -> _Held:
+def _parsed(parse: Parse, path: Path) -> _Held:
     return _Held(list(parse(path)))
 
 

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from itertools import compress
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from svmcli.errors import SvmError, notices
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.gamma import usual_gamma
-from svmcli.settings import KERNELS_THAT_USE, Settings
+from svmcli.runtime import Control
+from svmcli.settings import KERNELS_THAT_USE, Settings, Task
 from svmcli.table.dataset import Dataset
 from svmcli.table.encoder import Encoder
 from svmcli.table.labels import find_class
+from svmcli.table.learning import learn_and_encode, learn_encoder
 from svmcli.training.backends import default_scheme
+from svmcli.training.stores import MemoryStore, Store
+
+SAMPLED_ROWS = 5000, 50_000  # of a stored table: at least, and at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,37 +44,91 @@ class Examples:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
-    def class_totals(self) -> Array:
-        if self.labels is None or not self.classes:
-            return np.empty(0)
-        return np.bincount(self.labels, self.weights, len(self.classes))
+    def nbytes(self) -> int:
+        """Roughly: eight for each stored value, and for each row's number, label and weight."""
+        return 8 * (self.features.cells + 3 * len(self))
+
+    def take(self, index: Array | slice) -> Examples:
+        return replace(
+            self,
+            features=self.features.take(index),
+            labels=None if self.labels is None else self.labels[index],
+            weights=None if self.weights is None else self.weights[index],
+            rows=self.rows[index],
+        )
+
+    @staticmethod
+    def stack(chunks: list[Examples]) -> Examples:
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(chunk, name) for chunk in chunks])
+            for name in ("labels", "weights", "rows")
+            if getattr(chunks[0], name) is not None
+        }
+        features = Features.stack([chunk.features for chunk in chunks])
+        return replace(chunks[0], features=features, **columns)
 
 
-def resolve(settings: Settings, examples: Examples) -> Settings:
-    """The settings with everything chosen that was left open."""
-    weights, C, epsilon, nu = examples.row_weights, settings.C, settings.epsilon, settings.nu
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """What a fit must know exactly of all the rows. It adds up over chunks."""
+
+    rows: int
+    weight: float
+    classes: Array  # the weight of each; empty unless classifying
+    mean: float = 0.0  # of the regression targets
+    squares: float = 0.0  # of their deviations from it
+
+    @staticmethod
+    def of(examples: Examples) -> Totals:
+        labels, weights = examples.labels, examples.row_weights
+        totals = Totals(len(examples), float(weights.sum()), np.zeros(len(examples.classes)))
+        if labels is None or not len(labels):
+            return totals
+        if examples.classes:
+            return replace(totals, classes=np.bincount(labels, weights, len(examples.classes)))
+        mean = float(np.average(labels, weights=weights))
+        return replace(totals, mean=mean, squares=float(weights @ (labels - mean) ** 2))
+
+    def __add__(self, other: Totals) -> Totals:
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / (weight or 1)
+        squares = self.squares + other.squares + step**2 * self.weight * share
+        classes = self.classes + other.classes
+        return Totals(self.rows + other.rows, weight, classes, self.mean + step * share, squares)
+
+    @property
+    def deviation(self) -> float:
+        return (self.squares / self.weight) ** 0.5 or 1.0
+
+
+def resolve(settings: Settings, examples: Examples, totals: Totals | None = None) -> Settings:
+    """The settings with everything chosen that was left open.
+
+    Given the `totals` of a larger table, the examples are a sample of it.
+    """
+    totals = totals or Totals.of(examples)
+    C, epsilon, nu = settings.C, settings.epsilon, settings.nu
     if settings.task == "regress":
-        assert examples.labels is not None
-        mean = np.average(examples.labels, weights=weights)
-        deviation = float(np.average((examples.labels - mean) ** 2, weights=weights)) ** 0.5 or 1.0
-        C = C or (1.0 if settings.loss == "squared-hinge" else deviation)
-        epsilon = 0.1 * deviation if epsilon is None else epsilon
+        C = C or (1.0 if settings.loss == "squared-hinge" else totals.deviation)
+        epsilon = 0.1 * totals.deviation if epsilon is None else epsilon
     elif settings.task == "one-class":
         nu = nu or 0.1
     gamma = settings.gamma
     if isinstance(gamma, str) and settings.kernel in KERNELS_THAT_USE["gamma"]:
-        gamma = usual_gamma(settings, examples.features, weights)
+        gamma = usual_gamma(settings, examples.features, examples.row_weights)
     # Without a constant, a polynomial has no terms of lower degree, so an even one is symmetric.
     coef0 = float(settings.kernel == "poly") if settings.coef0 is None else settings.coef0
-    settings = replace(settings, C=C, epsilon=epsilon, nu=nu, gamma=gamma, coef0=coef0)
-    return resolve_cost(settings, float(weights.sum()))
-
-
-def resolve_cost(settings: Settings, total_weight: float) -> Settings:
-    C = 1 / (2 * total_weight * settings.lam) if settings.lam else float(settings.C or 1)
+    C = 1 / (2 * totals.weight * settings.lam) if settings.lam else float(C or 1)
     scheme = settings.multiclass or default_scheme(settings)
     return replace(
-        settings, C=C, lam=None, multiclass=scheme if settings.task == "classify" else None
+        settings,
+        C=C,
+        lam=None,
+        epsilon=epsilon,
+        nu=nu,
+        gamma=gamma,
+        coef0=coef0,
+        multiclass=scheme if settings.task == "classify" else None,
     )
 
 
@@ -89,24 +153,68 @@ def class_position(name: str, classes: tuple[str, ...], option: str) -> int:
 
 
 def prepare(data: Dataset, settings: Settings) -> tuple[Encoder, Examples]:
-    """Encode the rows that count. Those of weight 0 have no say, not even in the scaling."""
-    counts = np.ones(len(data), bool) if data.weights is None else data.weights > 0
+    store = MemoryStore(data)
+    return encode(store, settings), store.chunk
+
+
+def encode(store: Store, settings: Settings) -> Encoder:
+    """Learn the encoder, and turn each chunk of the store into Examples.
+
+    Rows of weight 0 have no say, not even in the scaling.
+    """
+    (totals,) = store.total(_weight_by_class)
+    classes: tuple[str, ...] = ()
     if settings.task == "classify":
-        assert data.labels is not None
-        classes = data.schema.classes
-        kept = classes_to_fit(
-            settings, classes, np.bincount(data.labels, data.weights, len(classes))
-        )
-        data = data.with_classes(kept)
-        assert data.labels is not None
-        counts &= data.labels >= 0
-    if not counts.any():
+        classes = classes_to_fit(settings, store.schema.classes, totals)
+        store.schema = replace(store.schema, classes=classes)
+    if not totals.any():
         raise SvmError("No row has a weight above 0.")
-    data = data if counts.all() else data.take(np.flatnonzero(counts))
-    encoder, features = Encoder.fit_encode(data, settings)
-    labels = None if settings.task == "one-class" else data.labels
-    classes = data.schema.classes if settings.task == "classify" else ()
-    return encoder, Examples(features, labels, data.weights, data.rows, classes)
+    store.map(partial(rows_that_count, classes=classes))
+    if isinstance(store, MemoryStore):  # it may hold text, whose words are counted only once
+        encoder, features = learn_and_encode(store.chunk, settings)
+        store.map(partial(_examples, lambda _: features, settings.task))
+    else:
+        encoder = learn_encoder(store.schema, store.each, settings)
+        store.map(partial(_examples, encoder.encode, settings.task))
+    return encoder
+
+
+def rows_that_count(data: Dataset, classes: tuple[str, ...]) -> Dataset:
+    """The rows that take part in a fit to these classes, if any, labelled by them."""
+    counted = np.ones(len(data), bool) if data.weights is None else data.weights > 0
+    if classes:
+        data = data.with_classes(classes)
+        counted &= np.asarray(data.labels) >= 0
+    return data if counted.all() else data.take(np.flatnonzero(counted))
+
+
+def _weight_by_class(data: Dataset) -> tuple[Array]:
+    """Rows without classes count as one class."""
+    count = len(data.schema.classes)
+    labels = data.labels if count and data.labels is not None else np.zeros(len(data), np.intp)
+    return (np.bincount(labels, data.weights, count or 1).astype(float),)
+
+
+def _examples(features_of: Callable[[Dataset], Features], task: Task, data: Dataset) -> Examples:
+    labels = None if task == "one-class" else data.labels
+    classes = data.schema.classes if task == "classify" else ()
+    return Examples(features_of(data), labels, data.weights, data.rows, classes)
+
+
+def overview(store: Store, control: Control) -> tuple[Examples, Totals]:
+    """A random sample of a store's examples, and the totals of all. In memory, it is all rows."""
+    if isinstance(store, MemoryStore):
+        return store.chunk, Totals.of(store.chunk)
+    row_bytes = 8 * (len(store.schema.columns) + 3)
+    wanted = np.clip(control.bytes_allowed // 20 // row_bytes, *SAMPLED_ROWS)
+    samples, totals = zip(*store.each(partial(_sampled, wanted / store.rows)), strict=True)
+    return Examples.stack(list(samples)), reduce(add, totals)
+
+
+def _sampled(share: float, chunk: Examples) -> tuple[Examples, Totals]:
+    random = np.random.default_rng(chunk.rows[:1])
+    index = random.choice(len(chunk), math.ceil(min(share, 1) * len(chunk)), replace=False)
+    return chunk.take(np.sort(index)), Totals.of(chunk)
 
 
 def classes_to_fit(settings: Settings, classes: tuple[str, ...], totals: Array) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A fit as independent parts, such as one-vs-one pairs, and their results as one machine."""
+"""A fit as subproblems, such as one-vs-one pairs, and their results as one machine."""
 
 from __future__ import annotations
 
@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmcli.kernels.features import Array, Features
-from svmcli.model.decision_rule import DecisionRule
+from svmcli.model.decision_rule import JOINT_SCHEMES, DecisionRule
 from svmcli.model.machine import Certificate, Coefficients, Machine, Support
 from svmcli.settings import Settings
-from svmcli.solvers.certificate import final_gap
 from svmcli.training.examples import Examples
 
 
 @dataclass(frozen=True, eq=False)
 class Subproblem:
-    source: Features  # of all the examples, or already of this part's alone
+    source: Features  # of all the examples, or already of its own rows alone
     index: Array  # its rows' positions among the examples
     labels: Array  # as `rule` reads them
     weights: Array  # row weight times class weight
@@ -30,7 +29,11 @@ class Subproblem:
 
 @dataclass(frozen=True, eq=False)
 class SubproblemFit:
-    """A fitted part."""
+    """A fitted subproblem.
+
+    With `function`, it holds many one-vs-one pairs at once. `support`, `alpha` and `coefficients`
+    then have an entry for each row and pair, and `products` is only the diagonal.
+    """
 
     support: Array  # positions among the examples
     alpha: Array | None  # for each of those
@@ -48,6 +51,7 @@ class SubproblemFit:
     history: tuple[float, ...] = ()
     solver: str = ""
     iterations: int = 0
+    function: Array | None = None  # of each entry of `support`
 
 
 def count(rule: DecisionRule) -> int:
@@ -82,12 +86,35 @@ def split(
     ]
 
 
+def one_sided_fit(subproblem: Subproblem, settings: Settings) -> SubproblemFit | None:
+    """In a cell, a binary problem may lack a class. A bias of 1 or -1 then costs nothing."""
+    labels = subproblem.labels
+    if subproblem.rule.scheme != "binary" or 0 < np.count_nonzero(labels) < len(labels):
+        return None
+    if len(labels) and not settings.bias:
+        return None
+    return SubproblemFit(
+        support=np.empty(0, np.intp),
+        alpha=np.empty(0),
+        coefficients=np.empty((0, 1)),
+        weights=None,
+        bias=np.array([2.0 * labels[0] - 1 if len(labels) else 0.0]),
+        products=np.zeros((1, 1)),
+        cost=0.0 if settings.hard_margin else settings.C or 1.0,
+        primal=0.0,
+        dual=0.0,
+    )
+
+
 def gather_support(
-    examples: Examples, pieces: list[SubproblemFit], linear: bool
+    examples: Examples, fits: list[SubproblemFit], linear: bool
 ) -> tuple[Support, Array]:
-    """The pieces' support vectors together, and where each piece's entries are among them."""
-    index, places = np.unique(np.concatenate([p.support for p in pieces]), return_inverse=True)
-    alphas = [piece.alpha for piece in pieces if piece.alpha is not None]
+    """The fits' support vectors together, and where each fit's entries are among them."""
+    entries = np.concatenate([fit.support for fit in fits])
+    is_support = np.zeros(len(examples), bool)
+    is_support[entries] = True
+    index, places = np.flatnonzero(is_support), is_support.cumsum(dtype=np.int32)[entries] - 1
+    alphas = [fit.alpha for fit in fits if fit.alpha is not None]
     alpha = (
         np.bincount(places, np.concatenate(alphas), len(index)).astype(float) if alphas else None
     )
@@ -96,35 +123,42 @@ def gather_support(
     return Support(len(index), examples.rows[index], labels, alpha, vectors), places
 
 
-def gather_coefficients(pieces: list[SubproblemFit], places: Array) -> Coefficients | None:
-    blocks = [piece.coefficients for piece in pieces if piece.coefficients is not None]
+def gather_coefficients(fits: list[SubproblemFit], places: Array) -> Coefficients | None:
+    blocks = [fit.coefficients for fit in fits if fit.coefficients is not None]
     if not blocks:
         return None
     stacked = np.concatenate(blocks)
     entry, function = np.nonzero(stacked)
-    first = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-    return Coefficients(places[entry], first[entry] + function, stacked[entry, function])
+    if (first := fits[0].function) is None:
+        first = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+    functions = (first[entry] + function).astype(np.int32)
+    return Coefficients(places[entry], functions, stacked[entry, function])
 
 
 def assemble(
-    pieces: list[SubproblemFit],
+    fits: list[SubproblemFit],
     settings: Settings,
     rule: DecisionRule,
     class_weights: Array,
     support: Support,
     coefficients: Coefficients | None,
 ) -> Machine:
-    blocks = [piece.weights for piece in pieces if piece.weights is not None]
-    weights, bias = np.vstack(blocks) if blocks else None, np.concatenate([p.bias for p in pieces])
-    squares = np.concatenate([piece.products.diagonal() for piece in pieces])
+    blocks = [fit.weights for fit in fits if fit.weights is not None]
+    weights, bias = (
+        np.vstack(blocks) if blocks else None,
+        np.concatenate([fit.bias for fit in fits]),
+    )
+    squares = fits[0].products
+    if fits[0].function is None:
+        squares = np.concatenate([fit.products.diagonal() for fit in fits])
     penalty = squares.sum() / 2
     if weights is not None and settings.penalty == "l1":
         penalty = np.abs(weights).sum()
-    if len(pieces[0].bias) > 1:
+    if rule.scheme in JOINT_SCHEMES:
         bias, (i, j) = bias - bias.mean(), np.triu_indices(len(bias), 1)
-        squares = squares[i] + squares[j] - 2 * pieces[0].products[i, j]
-    if pieces[0].epsilon is not None:
-        settings = replace(settings, epsilon=pieces[0].epsilon)
+        squares = squares[i] + squares[j] - 2 * fits[0].products[i, j]
+    if fits[0].epsilon is not None:
+        settings = replace(settings, epsilon=fits[0].epsilon)
     return Machine(
         settings,
         0 if settings.task == "regress" else rule.n_classes,
@@ -133,26 +167,23 @@ def assemble(
         coefficients,
         support,
         margin_norms=np.sqrt(np.maximum(squares, 0)),
-        costs=np.repeat([piece.cost for piece in pieces], len(pieces[0].bias)),
+        costs=np.repeat([fit.cost for fit in fits], len(fits[0].bias)),
         class_weights=class_weights,
         penalty=float(penalty),
-        offset=float(sum(piece.offset for piece in pieces)),
-        certificate=_certificate(pieces, settings.tol),
+        offset=float(sum(fit.offset for fit in fits)),
+        certificate=_certificate(fits, settings.tol),
     )
 
 
-def _certificate(pieces: list[SubproblemFit], tol: float) -> Certificate:
-    objective = float(sum(piece.primal for piece in pieces))
-    duals = [piece.dual for piece in pieces if piece.dual is not None]
-    stopped = not all(piece.finished for piece in pieces)
-    solver = ", ".join(sorted({piece.solver for piece in pieces} - {""}))
-    steps = tuple(piece.iterations for piece in pieces)
-    if not duals:
-        history = tuple(map(sum, zip(*(piece.history for piece in pieces), strict=False)))
-        return Certificate(
-            objective, stopped_early=stopped, history=history, solver=solver, iterations=steps
-        )
-    gap = float(final_gap(objective, sum(duals)))
-    return Certificate(
-        objective, gap, gap <= tol, stopped and gap > tol, solver=solver, iterations=steps
+def _certificate(fits: list[SubproblemFit], tol: float) -> Certificate:
+    duals = [fit.dual for fit in fits if fit.dual is not None]
+    certificate = Certificate.of(
+        sum(fit.primal for fit in fits),
+        sum(duals) if len(duals) == len(fits) else None,
+        tol,
+        finished=all(fit.finished for fit in fits),
+        solvers=[fit.solver for fit in fits],
+        iterations=[fit.iterations for fit in fits],
     )
+    epochs = zip(*(fit.history for fit in fits), strict=False)
+    return replace(certificate, history=tuple(map(sum, epochs)))

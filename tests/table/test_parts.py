@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 
 from svmcli.errors import SvmError
 from svmcli.runtime import Control
-from svmcli.settings import ReadOptions
+from svmcli.settings import ReadOptions, Settings
 from svmcli.table import chunks as chunked
 from svmcli.table.dataset import Dataset
-from svmcli.table.encoder import Encoder
+from svmcli.table.learning import learn_and_encode, learn_encoder
 from svmcli.table.reader import paths_of
 from svmcli.training.stores import DiskStore
 
@@ -52,10 +52,12 @@ def test_equals_the_whole_table(read, small_blocks, monkeypatch, seed, weight, t
     plan = sent(chunked.plan(source, ReadOptions(**options), task))
     chunks = [sent(chunk) for path in paths_of(source) for chunk in chunked.parse_part(plan, path)]
     assert len(chunks) > 6
-    encoder, load = chunked.fit_encoder(plan, lambda f: map(sent, map(sent(f), chunks)), "auto")
+    load = chunked.loader_of(plan, lambda f: map(sent, map(sent(f), chunks)))
+    rows = list(map(sent(load), chunks))
+    encoder = learn_encoder(rows[0].schema, lambda f: map(sent, map(sent(f), rows)), Settings())
 
     whole = read(source, task, **options)
-    expected, joined = Encoder.fit(whole, "auto"), Dataset.concat(map(sent(load), chunks))
+    expected, joined = learn_and_encode(whole, Settings())[0], Dataset.concat(rows)
     assert (encoder.schema, encoder.scale) == (expected.schema, expected.scale)
     assert encoder.medians.tolist() == expected.medians.tolist()
     assert_allclose([encoder.center, encoder.spread], [expected.center, expected.spread])
@@ -78,6 +80,6 @@ def test_later_rows_change_a_kind_as_they_do_in_memory(read, small_blocks, late)
     read.file("x,C,label\n" + "".join(f"1,{cell},a\n" for cell in late), "part2.csv")
     source = read.folder / "part*.csv"
     with closing(DiskStore(Control())) as store:
-        encoder, _ = chunked.read(source, ReadOptions(), store, "auto")
-    assert encoder.schema.categorical == ("c",)
-    assert encoder.schema == read(source).schema
+        chunked.fill(store, source, ReadOptions())
+    assert store.schema.categorical == ("c",)
+    assert store.schema == read(source).schema

@@ -1,10 +1,14 @@
 """Streamed and clustered fits, on a real scheduler with real worker processes."""
 
+import errno
+import logging
 import os
 import signal
 import socket
+from contextlib import closing
 from pathlib import Path
 
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +16,12 @@ from pytest import approx
 from reference import blobs
 
 import svmcli
-from svmcli.errors import SvmError
-from svmcli.runtime import Control
-from svmcli.training import cluster, large
+from svmcli.api.scoring import labelled_rows
+from svmcli.errors import SvmError, TooLargeError, notices
+from svmcli.runtime import Control, available_memory, quietly
+from svmcli.table.dataset import Dataset
+from svmcli.training import cells, cluster, large, streamed
+from svmcli.training.stores import DiskStore
 
 PARTS = "parts/*.csv"
 
@@ -58,7 +65,11 @@ def assert_same_model(model, **options):
     )
     assert objective_on_all_rows(model) == approx(model.machine.certificate.objective)
     assert model.schema == held.schema and (model.encoder.medians == held.encoder.medians).all()
-    assert model.machine.support.count == approx(held.machine.support.count, rel=0.25)  # not unique
+    # Whichever alphas the solver chose, every row inside the margin has one, and none outside it.
+    rows = Dataset.concat(labelled_rows(model, PARTS))
+    shortfalls = model.machine.rule.shortfalls(model.score_rows(rows), rows.labels).max(axis=1)
+    is_support, blur = np.isin(rows.rows, model.machine.support.rows), 0.05
+    assert is_support[shortfalls > blur].all() and not is_support[shortfalls < -blur].any()
 
 
 @pytest.mark.parametrize(
@@ -67,6 +78,8 @@ def assert_same_model(model, **options):
         ({}, {}),
         ({}, {"scale": "none", "positive": "0", "class_weight": "balanced"}),
         ({"explained": 0.0}, {"lam": 1e-4}),  # most rows on the margin
+        ({}, {"task": "regress", "target": "when", "scale": "none", "C": 0.01}),
+        ({}, {"task": "regress", "target": "a", "scale": "rank", "bias": False}),
         ({"classes": 3}, {}),
         ({"classes": 3}, {"multiclass": "ovo"}),
         ({"classes": 3}, {"multiclass": "ovr", "bias": False}),
@@ -75,7 +88,7 @@ def assert_same_model(model, **options):
 def test_streaming_finds_the_same_optimum(table, options, monkeypatch, caplog):
     write_parts(**table)
     with monkeypatch.context() as patch, caplog.at_level("INFO", "svmcli"):
-        patch.setattr(large, "BLOCK_TERMS", 3000)
+        patch.setattr(streamed, "BLOCK_TERMS", 3000)
         model = svmcli.train(PARTS, control=Control(memory=2_000_000), **options).model
     assert "temporary file" in caplog.text
     assert_same_model(model, **options)
@@ -92,7 +105,99 @@ def test_a_streamed_model_saves_and_leaves_no_file(svm, tmp_path, monkeypatch):
 
 def test_a_kernel_fit_that_is_too_large_is_refused_with_alternatives(svm):
     write_parts()
-    assert "linear" in svm("train", PARTS, "--memory", "1MB", "--kernel", "rbf", code=1).stderr
+    assert "--cell-size" in svm("train", PARTS, "--memory", "1MB", "--kernel", "rbf", code=1).stderr
+
+
+@pytest.mark.parametrize("options", [{}, {"task": "regress", "target": "a"}])
+def test_cells_are_dealt_on_disk(options, caplog):
+    write_parts(classes=3)
+    options = options | {"kernel": "rbf", "cell_size": 300, "C": 1.0}
+    with caplog.at_level("INFO", "svmcli"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(large, "USUAL_BYTES", 1000)
+        patch.setattr(cells, "REGION_BYTES", 100_000)
+        model = svmcli.train(PARTS, control=Control(memory=20_000_000), **options).model
+    assert "temporary file" in caplog.text
+    certificate, rows = model.machine.certificate, Dataset.concat(labelled_rows(model, PARTS))
+    assert certificate.converged and objective_on_all_rows(model) == approx(certificate.objective)
+    sizes = np.bincount(model.machine.cells.route(model.encoder.encode(rows)))
+    assert sizes.max() <= 300 and len(sizes) == model.machine.n_cells < 50
+    held = svmcli.train(PARTS, **options).model.machine.certificate
+    assert certificate.objective == approx(held.objective, rel=0.1)  # in other cells
+
+
+def test_support_vectors_count_towards_the_memory():
+    write_parts(explained=0.0)
+    with pytest.raises(TooLargeError, match="support vectors"):
+        svmcli.train(PARTS, kernel="rbf", cell_size=300, control=Control(memory=1_000_000))
+
+
+def test_what_cannot_be_streamed_is_held_if_it_fits():
+    names = np.arange(6000) // 2
+    label = np.arange(6000) % 3 == 0
+    padding = "x" * 100
+    pd.DataFrame({"name": [f"{padding}{n}" for n in names], "label": label}).to_csv(
+        "levels.csv", index=False
+    )
+    lines = (f"{int(y)} {n + 1}:1.{'0' * 100}\n" for n, y in zip(names, label, strict=True))
+    Path("sparse.svm").write_text("".join(lines))
+    for name, options in (("levels.csv", {"categorical": ("name",)}), ("sparse.svm", {})):
+        fit = svmcli.train(name, control=Control(memory=5_000_000), **options)
+        assert fit.rows == 6000 and fit.model.machine.certificate.converged
+        with pytest.raises(TooLargeError, match=r"about 1 MB.*cannot be streamed"):
+            svmcli.train(name, control=Control(memory=1_000_000), **options)
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    write_parts()
+    monkeypatch.setattr("pickle.dump", full)
+    with pytest.raises(SvmError, match=r"temporary folder .*No space.*TMPDIR"):
+        svmcli.train(PARTS, control=Control(memory=2_000_000))
+
+
+def test_more_threads_do_not_take_more_memory():
+    with closing(DiskStore(Control(threads=64, memory=500_000_000))) as store:
+        assert store.control.threads == 5
+        store.allow_for(150_000_000)
+        assert store.control.threads == 2
+
+
+def allowance(_, control):
+    return control.memory, notices.filter(logging.makeLogRecord({}))
+
+
+def test_memory_and_quiet_reach_the_workers(workers):
+    with quietly():
+        assert Control(memory=1000, cluster=workers).jobs(allowance, "ab") == [(500, False)] * 2
+    assert Control(cluster=workers).jobs(allowance, "ab")[0][0] == available_memory() // 2
+
+
+def test_a_fit_ends_when_no_worker_is_left():
+    loopback = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", scheduler_kwargs=loopback)
+    with empty, distributed.Client(empty, set_as_default=False) as client:
+        control = Control(deadline=0, cluster=cluster.Cluster(client))
+        with pytest.raises(SvmError, match="lost all its workers"):
+            control.jobs(allowance, "ab")
+
+
+def test_cells_survive_the_loss_of_a_worker(workers):
+    write_parts(rows=3000)
+
+    def kill_after_two_cells(progress):
+        if progress.done == 2:
+            os.kill(next(iter(workers.client.run(os.getpid).values())), signal.SIGKILL)
+
+    control = Control(cluster=workers, on_progress=kill_after_two_cells)
+    there, here = (
+        svmcli.train(PARTS, kernel="rbf", cell_size=100, control=each).model.machine
+        for each in (control, Control())
+    )
+    workers.client.wait_for_workers(2)
+    assert (there.cells.bias == here.cells.bias).all()
+    assert there.certificate.objective == here.certificate.objective
 
 
 def test_a_killed_worker_changes_nothing(workers):

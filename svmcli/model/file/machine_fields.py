@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from svmcli.kernels.features import Features
+from svmcli.model.cells import Cells
 from svmcli.model.file.settings_fields import SETTINGS
 from svmcli.model.file.values import (
     ARRAY,
@@ -35,6 +36,9 @@ CERTIFICATE = record(
     history=list_of(NUMBER),
     solver=TEXT,
 )
+CELLS = record(
+    Cells, directions=ARRAY, thresholds=ARRAY, children=ARRAY, bias=ARRAY, of_vector=ARRAY
+)
 MACHINE = record(
     Machine,
     settings=SETTINGS,
@@ -50,6 +54,7 @@ MACHINE = record(
     offset=NUMBER,
     certificate=CERTIFICATE,
     relevance=optional(ARRAY),
+    cells=optional(CELLS),
 )
 
 
@@ -94,3 +99,19 @@ def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse:
         require_numbers("coefficients", coefficients.value, size)
         require_indices("coefficients", coefficients.vector, count, size)
         require_indices("coefficients", coefficients.function, functions, size)
+    if machine.cells is not None:
+        require("cells", machine.weights is None and not machine.bias.any())
+        _check_cells(machine.cells, dense + levels + sparse, functions, count)
+
+
+def _check_cells(cells: Cells, width: int, functions: int, vectors: int) -> None:
+    splits, children = len(cells.thresholds), cells.children
+    require_numbers("cells", cells.thresholds, splits)
+    require_numbers("cells", cells.directions, splits, width)
+    require_numbers("cells", cells.bias, splits + 1, functions)
+    require_indices("cells", cells.of_vector, splits + 1, vectors)
+    require("cells", children.shape == (splits, 2) and children.dtype.kind == "i")
+    # It is a tree if each cell and split occurs once, and each split comes after its parent.
+    nodes = np.sort(np.append(cells.root, children))
+    require("cells", np.array_equal(nodes, np.arange(-splits - 1, splits)))
+    require("cells", ((children < 0) | (children > np.arange(splits)[:, None])).all())
