@@ -44,6 +44,7 @@ class Settings:
     penalty: Penalty = "l2"
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     positive: str | None = None
+    normal: str | None = None  # the class that a one-class model is fitted to
     scale: Scale = "auto"
     expand: int = 1
     ngrams: int = 1

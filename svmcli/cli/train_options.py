@@ -75,6 +75,8 @@ _OPTIONS: dict[str, tuple[Any, str, str | None, str, str]] = {
     "precision": (float, "--precision", "SHARE", DECISION,
         "Choose the threshold at which this share of positive answers is right."),
     "task": (str, "--task", "NAME", PROBLEM, "classify (the default), regress or one-class."),
+    "normal": (str, "--normal", "CLASS", PROBLEM,
+        "For --task one-class: learn from the rows of this class only."),
     "scale": (str, "--scale", "NAME", PROBLEM,
         "auto (the default), standard, minmax, rank or none."),
     "probability": (bool, "--probability", None, DECISION, "Also fit calibrated probabilities."),

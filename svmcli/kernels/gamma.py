@@ -8,7 +8,7 @@ from svmcli.settings import Settings
 SORTED_CELLS = 2**22  # a larger table's mean distance is that of a sample
 
 
-def usual_gamma(settings: Settings, features: Features, weights: Array, _: object = None) -> float:
+def usual_gamma(settings: Settings, features: Features, weights: Array) -> float:
     if settings.gamma == "auto":
         return 1 / features.width
     if settings.kernel == "laplace":

@@ -1,7 +1,8 @@
 """How steeply a function with the Laplace kernel changes along each feature.
 
 For f(x) = sum of c_s K(x, v_s), the slope along feature j is -gamma times the sum of
-c_s K(x, v_s) sign(x_j - v_sj). The terms c_s K(x, v_s) are given, as rows x support vectors.
+c_s K(x, v_s) sign(x_j - v_sj). The summands c_s K(x, v_s) are given, as rows x support vectors,
+and gamma is left out.
 """
 
 import numpy as np
@@ -10,33 +11,33 @@ from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.kernels.jit import compiled
 
 
-def squared_slopes(rows: Features, vectors: Features, summands: Array) -> Array:
-    """For each feature, the slope's square added over the rows, leaving out gamma."""
-    numbers = np.zeros(rows.dense.shape[1])
-    _add_numeric(rows.dense, np.ascontiguousarray(vectors.dense), summands, numbers)
-    if rows.width == len(numbers):
-        return numbers
-    # Between values of 0 and 1, the sign of a difference is the difference itself.
-    ours, theirs = _present(rows), _present(vectors)
-    slopes = summands @ theirs
-    cells = ours.tocoo()
-    slopes[cells.row, cells.col] -= summands.sum(axis=1)[cells.row]
-    return np.append(numbers, np.einsum("ij,ij->j", slopes, slopes))
-
-
-def _present(features: Features) -> Sparse:
-    """The indicators, and the sparse features reduced to whether they are there."""
-    rest = Features(features.dense[:, :0], features.codes, features.levels, features.sparse)
-    return abs(rest.to_sparse().sign()).astype(np.float32)
-
-
 @compiled
-def _add_numeric(rows: Array, vectors: Array, summands: Array, squares: Array) -> None:
+def add_numeric_squares(
+    rows: Array, vectors: Array, summands: Array, places: Array, squares: Array
+) -> None:
+    """Add the squared slopes at each row to its place in `squares`, which has a row for each."""
     for i in range(len(rows)):
-        row, slopes = rows[i], np.zeros(len(squares))
+        row, slopes = rows[i], np.zeros(rows.shape[1], rows.dtype)
         for s in range(len(vectors)):
             vector, summand = vectors[s], summands[i, s]
             for j in range(len(row)):
-                slopes[j] += summand * ((row[j] > vector[j]) - (row[j] < vector[j]))
+                rise = summand if row[j] > vector[j] else -summand
+                slopes[j] += rise if row[j] != vector[j] else np.float32(0)
         for j in range(len(row)):
-            squares[j] += slopes[j] ** 2
+            squares[places[i], j] += slopes[j] ** 2
+
+
+def indicator_squares(rows: Sparse, vectors: Sparse, summands: Array) -> Array:
+    """For features of 0 and 1, the squared slopes added over the rows.
+
+    There the sign of a difference is the difference itself, so one product gives them all.
+    """
+    slopes, ones = summands @ vectors, rows.tocoo()
+    slopes[ones.row, ones.col] -= summands.sum(axis=1)[ones.row]
+    return np.einsum("ij,ij->j", slopes, slopes)
+
+
+def as_indicators(features: Features) -> Sparse:
+    """The categories, and the sparse features reduced to whether they are there."""
+    rest = Features(features.dense[:, :0], features.codes, features.levels, features.sparse)
+    return abs(rest.to_sparse().sign()).astype(np.float32)

@@ -23,6 +23,7 @@ SETTINGS = record(
     penalty=TEXT,
     class_weight=optional(by_name(NUMBER), "balanced"),
     positive=optional(TEXT),
+    normal=optional(TEXT),
     scale=TEXT,
     expand=INTEGER,
     ngrams=INTEGER,

@@ -9,6 +9,9 @@ import numpy as np
 from svmcli.kernels.features import Array
 
 KNOTS = 33  # for each column; one with fewer different values repeats its last
+PRIOR_ROWS = 5  # of the column's usual slope, added to each stretch between knots
+NOISE = 0.5  # in the logarithm of a squared slope: less than this moves nothing
+MOST_STRETCH = 2.5  # in that logarithm
 
 
 def learn_ranks(scores: Array, weights: Array) -> tuple[Array, Array]:
@@ -34,6 +37,41 @@ def even_out(scores: Array, knots: Array, ranks: Array) -> Array:
 def restore(evened: Array, knots: Array, ranks: Array) -> Array:
     """The standard scores that `even_out` takes to these values."""
     return 2 * evened - _interpolated(evened, (knots + ranks) / 2, ranks)
+
+
+def stretched(heights: Array, values: Array, squared_slopes: Array) -> Array:
+    """New heights for the knots: further apart where a function is steep, closer where flat.
+
+    `values` and the function's `squared_slopes` there are rows x columns.
+    """
+    result = np.empty(heights.shape)
+    for position, edges in enumerate(heights):
+        squares, steps = squared_slopes[:, position], np.diff(edges)
+        distinct = edges[: np.count_nonzero(steps) + 1]
+        if len(distinct) > 2 and squares.any():
+            ratios = np.log(_local_means(distinct, values[:, position], squares / squares.mean()))
+            excess = np.clip(np.abs(ratios) - NOISE, 0, MOST_STRETCH)
+            steps[: len(ratios)] *= np.exp(np.sign(ratios) * excess)
+        result[position] = edges[0] + np.append(0, steps.cumsum())
+    return result
+
+
+def _local_means(edges: Array, values: Array, amounts: Array) -> Array:
+    """The mean amount between each two edges, smoothed, and drawn towards 1 where rows are few."""
+    count = len(edges) - 1
+    # A value on an edge counts half on either side.
+    sides = [edges.searchsorted(values, side) - 1 for side in ("left", "right")]
+    bins = np.clip(np.concatenate(sides), 0, count - 1)
+    totals, rows = (
+        np.convolve(np.bincount(bins, weights, count), [0.25, 0.5, 0.25])[1:-1]
+        for weights in (np.tile(amounts, 2), None)
+    )
+    return (totals + PRIOR_ROWS) / (rows + PRIOR_ROWS)
+
+
+def moved(evened: Array, heights: Array, new_heights: Array) -> Array:
+    """What `even_out` would have given, had its knots' heights been the new ones."""
+    return evened + _interpolated(evened, heights, new_heights - heights)
 
 
 def _interpolated(values: Array, knots: Array, heights: Array) -> Array:
