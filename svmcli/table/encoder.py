@@ -43,7 +43,8 @@ class Encoder:
     whole_words: bool = True
     knots: Array | None = None  # this and `ranks` are the map of --scale rank
     ranks: Array | None = None
-    deviations: Array = field(default_factory=lambda: np.empty(0))  # of each feature, if known
+    means: Array = field(default_factory=lambda: np.empty(0))  # of each feature, if known
+    deviations: Array = field(default_factory=lambda: np.empty(0))
     profile: Profile | None = None
 
     @staticmethod

@@ -41,12 +41,13 @@ def learn_encoder(schema: Schema, sweep: Sweep, settings: Settings) -> Encoder:
         encoder = replace(encoder, knots=knots, ranks=heights)
     sample = statistics.sample_of(sweep, summary, PROFILED_ROWS)
     shares = np.concatenate([np.empty(0), *summary.levels]) / summary.total
-    deviations = (
-        encoder.dense_features(sample.numbers, sample.rows).std(axis=0),
-        np.sqrt(np.abs(shares * (1 - shares)))[shares > 0],
+    shares, dense = shares[shares > 0], encoder.dense_features(sample.numbers, sample.rows)
+    return replace(
+        encoder,
+        means=np.append(np.average(dense, axis=0, weights=sample.weights), shares),
+        deviations=np.append(dense.std(axis=0), np.sqrt(np.abs(shares * (1 - shares)))),
+        profile=None if schema.sparse_width else Profile.of(sample),
     )
-    profile = None if schema.sparse_width else Profile.of(sample)
-    return replace(encoder, profile=profile, deviations=np.concatenate(deviations))
 
 
 def learn_and_encode(data: Dataset, settings: Settings) -> tuple[Encoder, Features]:
@@ -61,8 +62,7 @@ def learn_and_encode(data: Dataset, settings: Settings) -> tuple[Encoder, Featur
     features = encoder.encode(data, word_counts)
     # An array as long as the largest index could dwarf a small, very sparse table.
     if features.sparse is not None and features.width <= max(features.cells, 10**6):
-        deviations = np.append(encoder.deviations, _sparse_deviations(features.sparse))
-        encoder = replace(encoder, deviations=deviations)
+        encoder = _with_sparse_moments(encoder, features.sparse)
     return encoder, features
 
 
@@ -127,9 +127,8 @@ def _learn_sparse(data: Dataset, settings: Settings) -> Encoder:
             return encoder
         spread = _magnitudes(matrix)
         sizes = np.array([spread[list(product)].prod() for product in encoder.products])
-        return replace(
-            encoder, scale="maxabs", spread=spread, deviations=encoder.deviations / sizes
-        )
+        means, deviations = encoder.means / sizes, encoder.deviations / sizes
+        return replace(encoder, scale="maxabs", spread=spread, means=means, deviations=deviations)
     nothing = np.empty(0)
     encoder = Encoder(data.schema, "none", nothing, nothing, nothing)
     return replace(encoder, scale="maxabs", magnitudes=_magnitudes(matrix)) if divide else encoder
@@ -142,8 +141,9 @@ def _magnitudes(matrix: Sparse) -> Array:
     return magnitudes
 
 
-def _sparse_deviations(matrix: Sparse) -> Array:
+def _with_sparse_moments(encoder: Encoder, matrix: Sparse) -> Encoder:
     rows, width = matrix.shape
     means = np.bincount(matrix.indices, matrix.data, width) / rows
     squares = np.bincount(matrix.indices, matrix.data**2, width) / rows
-    return np.sqrt(np.maximum(squares - means**2, 0))
+    deviations = np.append(encoder.deviations, np.sqrt(np.maximum(squares - means**2, 0)))
+    return replace(encoder, means=np.append(encoder.means, means), deviations=deviations)

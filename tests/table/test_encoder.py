@@ -222,3 +222,4 @@ def test_each_feature_knows_its_column_and_deviation():
     encoder, features = learn_and_encode(data, Settings())
     assert encoder.feature_columns.tolist() == [2, 1, 1, 0, 0, 0, 0]
     assert_allclose(encoder.deviations, features.to_dense().std(axis=0))
+    assert_allclose(encoder.means, features.to_dense().mean(axis=0))

@@ -56,6 +56,7 @@ ENCODER = record(
     whole_words=FLAG,
     knots=optional(ARRAY),
     ranks=optional(ARRAY),
+    means=ARRAY,
     deviations=ARRAY,
     profile=optional(record(Profile, filled=ARRAY, smallest=ARRAY, largest=ARRAY)),
 )
@@ -94,8 +95,8 @@ def check_encoder(encoder: Encoder) -> tuple[int, int, int, int]:
         require("ranks", (table is not None) == (encoder.scale == "rank"))
         if table is not None:
             require_numbers("ranks", table, numbers, KNOTS)
-    if encoder.deviations.size:
-        require_numbers("deviations", encoder.deviations, dense + levels + sparse)
+    for moments in (encoder.means, encoder.deviations):
+        require_numbers("moments", moments, encoder.means.size and dense + levels + sparse)
     if profile := encoder.profile:
         require_numbers("profile", profile.filled, len(schema.columns))
         require_numbers("profile", profile.smallest, len(schema.numeric))
