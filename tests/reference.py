@@ -1,5 +1,6 @@
 """Independent answers: each objective as docs/mathematics.md states it, solved by Clarabel."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import clarabel
@@ -93,6 +94,15 @@ def optimum(X, y, settings, weights=None):
     A = sparse.hstack([X[rows] * leads[:, [c]] for c in range(k)])
     B, margins = leads[:, : (k - 1) * settings.bias], np.full(len(rows), settings.delta)
     return minimum(A, B, margins, (settings.C or 1) * weights[rows], settings)[0]
+
+
+def optimum_of_pairs(X, y, settings, weights, costs):
+    """The C-SVMs' summed objective, with a C for each pair of classes."""
+    X, total = sparse.csr_array(lifted(X, settings)), 0
+    for pair, C in zip(combinations(range(y.max() + 1), 2), costs, strict=True):
+        i = np.flatnonzero(np.isin(y, pair))
+        total += _binary(X[i], y[i] == pair[1], weights[i], replace(settings, nu=None, C=C))
+    return total
 
 
 def _binary(X, positive, weights, settings):

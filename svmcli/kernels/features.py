@@ -104,7 +104,7 @@ class Features:
             parts.append(self._sums_by_level(coefficients))
         if self.sparse is not None:
             parts.append((self.sparse.T @ coefficients).T)
-        return np.hstack(parts)
+        return np.hstack(parts) if self.width > parts[-1].shape[1] else parts[-1]
 
     def gram(self, weights: Array, border: Array) -> Array:
         """X' diag(weights) X for weights >= 0, with the columns of `border` added to X."""
@@ -142,6 +142,14 @@ class Features:
     def shifted(self, origin: Array) -> Features:
         """The numeric block measured from another origin, so that large offsets cost no digits."""
         return replace(self, dense=self.dense - origin)
+
+    def without_empty_columns(self) -> tuple[Features, Array]:
+        """Only the sparse columns that hold a cell, and the positions of all that remain."""
+        assert self.sparse is not None
+        used, indices = np.unique(self.sparse.indices, return_inverse=True)
+        arrays = self.sparse.data, indices, self.sparse.indptr
+        rows = replace(self, sparse=type(self.sparse)(arrays, (len(self), len(used))))
+        return rows, np.append(np.arange(self._sparse_start), self._sparse_start + used)
 
     def densified(self) -> Features:
         """The sparse block as part of the numeric one. This reorders columns if there are codes."""

@@ -1,4 +1,9 @@
-"""Which solver takes a problem: decided by its size and shape alone."""
+"""Which solver takes a problem. The choice depends on its size and shape, never on the clock.
+
+A linear problem has two kinds of solver. Newton's methods take a few dozen steps whose cost is
+known beforehand. Coordinate descent is often far cheaper, but nothing tells how many sweeps it
+will need. Where it is likely to win it goes first, and hands over if it falls behind that cost.
+"""
 
 import math
 from dataclasses import replace
@@ -20,26 +25,47 @@ from svmcli.solvers.problem import Terms
 ROUGH = 1e-3  # the gap at which models can be compared
 SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
-FEW_WEIGHTS = 1500  # for which Newton systems are cheap, whatever the rows are like
-MOST_WEIGHTS = 12_000  # for which they are still worth it, on dense rows
-TERM_COST = 25_000  # of one term's other arithmetic in one step, in BLAS operations
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
+
+# Rough seconds on one core. Only their ratios matter; `python -m benchmarks solvers` tests them.
+FLOP = 2e-11  # in a large matrix product
+CELL = 1e-9  # of a table or matrix, read from memory
+SCATTERED_CELL = 2e-9  # a category or a sparse cell
+TERM = 5e-8  # all the other arithmetic on one term, in a Newton step or a sweep
+CALL = 2e-5  # a few NumPy calls on small arrays
+LOADING_NUMBA = 0.25
+NEGLIGIBLE = 0.03  # not worth saving, at the price of an answer that is exact to rounding
+NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
+USUAL_ROUNDS, USUAL_SWEEPS = 10, 400  # of coordinate descent
 
 
 class Solver:
     """Solves problems over one set of rows, keeping what later ones can use again.
 
-    `exact` marks a small job: solved to rounding, and without loading Numba.
+    `exact` marks a small job: solved to rounding, and without loading Numba. `one_of_many` says
+    that other fits share the cost of loading it.
     """
 
-    def __init__(self, features: Features, kernel: Kernel, exact: bool, control: Control) -> None:
+    def __init__(
+        self,
+        features: Features,
+        kernel: Kernel,
+        exact: bool,
+        control: Control,
+        one_of_many: bool = False,
+    ) -> None:
         if features.mostly_filled and not features.levels:
             features = features.densified()
         self.features, self.kernel, self.exact, self.control = features, kernel, exact, control
+        self._overhead = NEGLIGIBLE if one_of_many and not exact else LOADING_NUMBA
         self._factors: dict[int, Array | None] = {}
+        self._last: Solution | None = None
+        self._handed_over = False  # later problems have a larger C, which is harder still
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
         """To a gap of `tol`; None asks only for LIBSVM's accuracy, which needs no gap."""
+        if (flat := self._within_the_tube(terms)) is not None:
+            return flat
         with self.control.blas_threads(1):
             if self.kernel.name == "linear":
                 return self._linear(terms, tol or ROUGH)
@@ -51,6 +77,15 @@ class Solver:
                 LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control
             )
             return _from_alphas(terms, solution, factor, tol or ROUGH)
+
+    def _within_the_tube(self, terms: Terms) -> Solution | None:
+        """A constant that fits every target. Its objective is 0, so no relative gap would close."""
+        if terms.rival is not None or terms.bias_reward.any() or terms.margin.min() > 0:
+            return None
+        alpha, scores = np.zeros(len(terms)), np.zeros((len(self.features), 1))
+        weights = np.zeros((1, self.features.width)) if self.kernel.name == "linear" else None
+        flat = certify(terms, alpha, terms.best_bias(alpha, scores), scores, weights, weights)
+        return None if flat.primal else replace(flat, solver="closed form")
 
     @cached_property
     def _kernel_solver(self) -> Any:
@@ -74,56 +109,113 @@ class Solver:
         return None
 
     def _linear(self, terms: Terms, tol: float) -> Solution:
-        rows, origin = self.features, np.zeros(self.features.dense.shape[1])
-        if terms.shift_invariant:
-            sample = rows.dense[:: 1 + len(rows) // 1000]
-            if (np.abs(sample.mean(axis=0)) > 10 * sample.std(axis=0) + 10).any():
-                rows = rows.shifted(origin := sample.mean(axis=0))
-        problem = LinearProblem(rows, terms)
-        weights, spanned = (terms.functions * count for count in (rows.width, len(rows)))
-        dense = rows.cells > 0.2 * len(rows) * rows.width
-        if 2 * spanned < weights and spanned <= FEW_WEIGHTS:
-            solution = _in_row_space(problem, tol, self.control)
-        elif weights <= FEW_WEIGHTS or (
-            dense
-            and weights <= min(MOST_WEIGHTS, spanned)
-            and self.control.has_memory(40 * weights**2)
-        ):
-            solution = _newton(problem, tol, self.control)
-        else:
-            from svmcli.solvers.linear import coordinate_descent
+        rows, kept = self.features, None
+        if rows.sparse is not None and rows.width > rows.cells > 0:
+            rows, kept = rows.without_empty_columns()
+        origin = _far_origin(rows) if terms.shift_invariant else None
+        if origin is not None:
+            rows = rows.shifted(origin)
+        self._last = solution = self._by_cost(LinearProblem(rows, terms), tol)
+        weights, bias = solution.weights, solution.bias
+        assert weights is not None
+        if origin is not None:
+            bias = bias - weights[:, : len(origin)] @ origin
+        if kept is not None:
+            weights = np.zeros((terms.functions, self.features.width))
+            weights[:, kept] = solution.weights
+        return replace(solution, weights=weights, bias=bias, finished=solution.gap <= tol)
 
-            solution = coordinate_descent.solve(problem, tol, self.control)
-        assert solution.weights is not None
-        if not origin.any():
-            return solution
-        return replace(solution, bias=solution.bias - solution.weights[:, : len(origin)] @ origin)
+    def _by_cost(self, problem: LinearProblem, tol: float) -> Solution:
+        rows, terms, control = problem.features, problem.terms, self.control
+        direct = _newton_seconds(terms, rows.width, _product_seconds(rows), control)
+        spanned = _newton_seconds(terms, len(rows), FLOP * len(rows) ** 2, control)
+        spanned += len(rows) * (_pass_seconds(rows) / 10 + CALL + CELL * len(rows) ** 2 / 10)
+        newton, seconds = (_newton, direct) if direct <= spanned else (_in_row_space, spanned)
+        visit, scoring, usual = _descent_seconds(rows, terms)
+        if seconds < self._overhead + usual or self._handed_over:
+            return newton(problem, tol, control)
+        from svmcli.solvers.linear import coordinate_descent
+
+        work = scoring / visit, seconds / visit
+        first = coordinate_descent.solve(problem, tol, control, *work, start=self._last)
+        if first.gap <= tol or control.expired or seconds == math.inf:
+            return first
+        self._handed_over = True
+        return _better(first, newton(problem, tol, control), tol)
+
+
+def _far_origin(rows: Features) -> Array | None:
+    """The middle of the numeric columns, if any is so far from 0 as to cost digits."""
+    sample = rows.dense[:: 1 + len(rows) // 1000]
+    middle = sample.mean(axis=0)
+    return middle if (np.abs(middle) > 10 * sample.std(axis=0) + 10).any() else None
+
+
+def _pass_seconds(rows: Features) -> float:
+    return CELL * rows.dense.size / 2 + SCATTERED_CELL * (rows.cells - rows.dense.size)
+
+
+def _product_seconds(rows: Features) -> float:
+    """To add one row's outer product to a Newton system: by BLAS, or cell by cell."""
+    return min(FLOP * rows.width**2, SCATTERED_CELL * (rows.cells / len(rows)) ** 2)
+
+
+def _newton_seconds(terms: Terms, width: int, product: float, control: Control) -> float:
+    k = terms.functions
+    size = k * (width + 1)
+    if not control.has_memory(40 * size**2):  # the system, its factor and their scratch
+        return math.inf
+    curved = min(len(terms), 6 * size + len(terms) / 4)  # the terms near the margin
+    system = FLOP * size**3 / 3 + 8 * CELL * size**2 + CALL * (k * k / 2 + 15)
+    passes = len(terms) * (TERM + math.sqrt(product * FLOP) * 20 / k)
+    return (NEWTON_STEPS if k == 1 else JOINT_STEPS) * (system + curved * (product + TERM) + passes)
+
+
+def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float, float]:
+    """For a visit to one term, for scoring all rows, and for a usual fit."""
+    k, one_pass = terms.functions, _pass_seconds(rows)
+    visit = TERM + min(k, 2) * one_pass / len(rows)
+    scoring = 20 * CALL + 2 * one_pass * (1 + k / 8) + 3 * TERM * len(rows) + 6 * CELL * len(terms)
+    free = min(k * rows.width, len(rows))  # about as many terms end on the margin
+    return visit, scoring, 3 * USUAL_ROUNDS * scoring + USUAL_SWEEPS * (free * visit + CALL)
+
+
+def _better(one: Solution, other: Solution, tol: float) -> Solution:
+    return other if other.gap <= tol or other.primal < one.primal else one
 
 
 def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
     # BLAS threads pay on large matrices; on small ones our own threads share out the rows.
     wide = problem.penalised.size > 600 or problem.features.dense.shape[1] > 150
-    solution, count = None, len(problem.terms)
+    screened, count = None, len(problem.terms)
     with control.blas_threads(control.threads if wide and count > 1500 else 1):
         if _worth_screening(problem):
             parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
-            blocks = BlocksInMemory(parts, control)
-            answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS)
-            solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
-            dual = max(solution.dual or 0.0, answer.dual) if answer.jitter else solution.dual
-            solution = replace(solution, dual=dual, solver=screening.NAME, iterations=answer.steps)
-        if solution is None or (solution.gap > tol and not control.expired):
-            v, alpha, steps = interior_point.run(problem, tol, control)
-            whole = replace(problem.certify(v, alpha), solver="interior point", iterations=steps)
-            solution = whole if solution is None or whole.primal < solution.primal else solution
-    return replace(solution, finished=solution.gap <= tol)
+            screened = _screened(problem, parts, tol, control)
+            if screened.gap <= tol or control.expired:
+                return screened
+        v, alpha, steps = interior_point.run(problem, tol, control)
+        whole = replace(problem.certify(v, alpha), solver="interior point", iterations=steps)
+    return whole if screened is None else _better(screened, whole, tol)
 
 
 def _worth_screening(problem: LinearProblem) -> bool:
     """Screening takes more steps, which saves nothing if a step is mostly its factorisation."""
     count, (functions, row) = len(problem.terms), problem.penalised.shape
-    passes_dominate = count * (row**2 + TERM_COST) > (functions * row) ** 3
+    passes_dominate = count * (FLOP * row**2 + 10 * TERM) > FLOP * (functions * row) ** 3
     return count > 2 * screening.few_terms(problem) and passes_dominate
+
+
+def _screened(
+    problem: LinearProblem, parts: list[LinearProblem], tol: float, control: Control
+) -> Solution:
+    blocks, count = BlocksInMemory(parts, control), len(problem.terms)
+    # A rough fit is only compared with others, so nobody reads its support vectors.
+    answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS, tol < ROUGH)
+    solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
+    if answer.jitter:  # the alphas from before the ties were broken may give the better bound
+        solution = replace(solution, dual=max(solution.dual or answer.dual, answer.dual))
+    return replace(solution, solver=screening.NAME, iterations=answer.steps)
 
 
 def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solution:
@@ -134,9 +226,7 @@ def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solut
     small = _newton(LinearProblem(Features.of(factor), terms), tol, control)
     weights = rows.combine(terms.coefficients(small.alpha, len(rows)))
     solution = problem.certify(problem.join(weights, small.bias), small.alpha)
-    return replace(
-        solution, finished=solution.gap <= tol, solver=small.solver, iterations=small.iterations
-    )
+    return replace(solution, solver=small.solver, iterations=small.iterations)
 
 
 def _from_alphas(terms: Terms, solution: Solution, factor: Array, tol: float) -> Solution:

@@ -15,6 +15,7 @@ reward. Only the nu forms reward a bias.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Terms:
     def __len__(self) -> int:
         return len(self.row)
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """The size of a typical value, by which tolerances are measured."""
         return float(np.abs(self.margin).mean()) or 1.0
@@ -99,9 +100,9 @@ class Terms:
                 float, copy=False
             )
         start, size = self.row * self.functions, n_rows * self.functions
-        cells = np.bincount(start + self.own, alpha, size)
-        cells -= np.bincount(start + self.rival, alpha, size)
-        return cells.reshape(n_rows, self.functions).astype(float, copy=False)
+        cells = np.bincount(start + self.own, alpha, size).astype(float, copy=False)
+        np.subtract.at(cells, start + self.rival, alpha)
+        return cells.reshape(n_rows, self.functions)
 
     def signed_sums(self, alpha: Array) -> Array:
         """The alphas' signed sum for each bias. A feasible dual has this + bias_reward = 0."""
@@ -138,8 +139,13 @@ class Terms:
             if np.abs(excess).max() <= 1e-13 * alpha.sum():
                 break
             freedom = np.minimum(alpha, self.cap - alpha) if attempt < 3 else alpha
-            shift = np.linalg.lstsq(self._bias_gram(freedom), excess)[0]
-            along = self.values(np.zeros((self.row[-1] + 1, self.functions)), shift)
+            gram = self._bias_gram(freedom)
+            # The ridge settles the biases that no movable term touches, and their common shift.
+            ridge = 1e-12 * (gram.trace() or 1.0) * np.eye(len(gram))
+            shift = np.linalg.solve(gram + ridge, excess)
+            along = self.sign * shift[self.own]
+            if self.rival is not None:
+                along -= shift[self.rival]
             alpha = np.clip(alpha - freedom * along, 0, self.cap)
         return alpha
 

@@ -57,12 +57,19 @@ def _one_class(subproblem: Subproblem, settings: Settings, cost: float) -> Terms
 
 def _weston_watkins(subproblem: Subproblem, settings: Settings, cost: float) -> Terms:
     """A term for each row and each class but its own."""
-    k = subproblem.rule.n_classes
-    rows, rivals = np.divmod(np.flatnonzero(subproblem.labels[:, None] != np.arange(k)), k)
-    ones = np.ones(len(rows))
-    terms = _signed(rows, ones, settings.delta * ones, cost * subproblem.weights[rows])
-    return replace(
-        terms, own=subproblem.labels[rows], rival=rivals, bias_reward=np.zeros(k), functions=k
+    k, labels = subproblem.rule.n_classes, subproblem.labels
+    others = np.arange(k - 1)
+    rivals = np.where(others < labels[:, None], others, others + 1).ravel()
+    return Terms(
+        row=np.arange(len(labels)).repeat(k - 1),
+        sign=np.broadcast_to(1.0, len(rivals)),  # with many classes, copies would be most of memory
+        own=labels.repeat(k - 1),
+        rival=rivals,
+        margin=np.broadcast_to(float(settings.delta), len(rivals)),
+        cap=(cost * subproblem.weights).repeat(k - 1),
+        softness=np.broadcast_to(0.0, len(rivals)),
+        bias_reward=np.zeros(k),
+        functions=k,
     )
 
 

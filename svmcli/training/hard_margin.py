@@ -51,7 +51,7 @@ def solve(subproblem: Subproblem, settings: Settings, solver: Solver) -> tuple[T
                 return terms, replace(feasible, finished=feasible.gap <= settings.tol)
         elif solver.control.expired:
             raise SvmError("The time limit came before any separating hyperplane was found.")
-        elif settings.kernel != "rbf":  # which separates any distinct rows
+        elif not solver.kernel.is_radial:  # those separate any distinct rows
             _refuse_overlap(subproblem, settings, solver, terms.row[solution.alpha > 0])
     raise Overlap
 

@@ -17,7 +17,8 @@ from svmcli.training.subproblems import Subproblem, SubproblemFit
 def fit(
     subproblem: Subproblem, settings: Settings, kernel: Kernel, control: Control, small: bool
 ) -> SubproblemFit:
-    solver = Solver(subproblem.source, kernel, small, control)
+    one_of_many = settings.multiclass in ("ovo", "ovr")
+    solver = Solver(subproblem.source, kernel, small, control, one_of_many)
     if settings.hard_margin:
         return fit_of(subproblem, settings, *hard_margin.solve(subproblem, settings, solver))
     terms = terms_of(subproblem, settings, settings.C or 1.0)
@@ -42,7 +43,7 @@ def path(
 ) -> Iterator[SubproblemFit]:
     """A rough fit for each rising cost, each starting from the last."""
     subproblem, fitted = subproblem.loaded(), None
-    solver = Solver(subproblem.source, kernel, False, control)
+    solver = Solver(subproblem.source, kernel, False, control, one_of_many=True)
     for cost in costs:
         if fitted is None or not (fitted.saturated and fitted.finished):
             terms = terms_of(subproblem, settings, cost)

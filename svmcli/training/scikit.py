@@ -28,7 +28,7 @@ def fit_libsvm(
         subproblem.rule.scheme,
     )
     options: dict[str, Any] = {"cache_size": min(1000, control.bytes_allowed / 2e6)}
-    if kernel.has_formula:
+    if kernel.has_formula and kernel.name != "laplace" and kernel.relevance is None:
         matrix = _matrix(rows)
         options |= {"kernel": kernel.name, "gamma": kernel.gamma}
         options |= {"degree": kernel.degree, "coef0": kernel.coef0}

@@ -1,16 +1,19 @@
 """Every formulation against a QP solver, on each path that a problem's size can send it down."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from pytest import approx
-from reference import blobs, examples, optimum
+from reference import blobs, examples, optimum, optimum_of_pairs
 from scipy import sparse
 
+from svmcli.kernels.features import Features
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers import choose
 from svmcli.solvers.kernel import block_smo
-from svmcli.solvers.linear import screening
+from svmcli.solvers.linear import coordinate_descent, screening
 from svmcli.training import backends
 from svmcli.training.fit import fit_machine, fit_path
 
@@ -54,16 +57,23 @@ def problem(form, rows, columns=3, **more):
 def assert_optimal(X, y, weights, settings, tolerance, features=None, **options):
     data = examples(X if features is None else features, y, weights)
     machine = fit_machine(data, settings, Control(), **options)
-    best, found = optimum(X, y, settings, weights), machine.certificate
+    found = machine.certificate
     assert found.converged and found.gap <= tolerance
     # The gap is a promise: the true optimum lies within it.
-    # With nu, the gap is that of the C-SVM at the C found, and that C is known less well.
-    slack = 2e-6 + (10 * found.gap**0.5 if settings.nu and settings.task == "classify" else 0)
-    assert -slack <= (found.objective - best) / abs(best) <= found.gap + slack
+    if settings.nu and settings.task == "classify":
+        # The gap is that of the C-SVM at the C found, whose alphas must add up to nu n C.
+        best = optimum_of_pairs(X, y, settings, weights, machine.costs)
+        if len(machine.costs) == 1 and machine.support.alpha is not None:
+            share = machine.support.alpha.sum() / (machine.costs[0] * weights.sum())
+            assert share == approx(settings.nu, rel=1e-6)
+    else:
+        best = optimum(X, y, settings, weights)
+    assert -2e-6 <= (found.objective - best) / abs(best) <= found.gap + 2e-6
     cost = machine.cost(
         machine.scores(data.features), np.ones(len(X), int) if y is None else y, weights
     )
     assert machine.penalty + machine.offset + cost == approx(found.objective, rel=2e-6)
+    return found
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -90,12 +100,38 @@ def test_block_smo(form, columns, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("layout", ["sparse", "dense", "mixed"])
 @pytest.mark.parametrize("form", FORMS)
-def test_coordinate_descent(form, monkeypatch):
-    monkeypatch.setattr(choose, "FEW_WEIGHTS", 10)
-    X, y, weights, settings = problem(form, 120, 300)
-    X *= np.random.default_rng(0).random(X.shape) < 0.05
-    assert_optimal(X, y, weights, settings, 1e-4, features=sparse.csr_array(X))
+def test_coordinate_descent(form, layout, monkeypatch):
+    monkeypatch.setattr(choose, "_newton_seconds", lambda *_: np.inf)
+    X, y, weights, settings = problem(form, 120, 4 if layout == "dense" else 300)
+    random, features = np.random.default_rng(0), None
+    if layout != "dense":
+        X[:, 2:] *= random.random(X[:, 2:].shape) < 0.05
+        features = Features.of(sparse.csr_array(X))
+    if layout == "mixed":
+        codes = random.integers(-1, 5, (120, 1), np.int32)
+        features = Features(X[:, :2], codes, 5, sparse.csr_array(X[:, 2:]))
+        X = features.to_dense()
+    found = assert_optimal(X, y, weights, settings, 1e-4, features=features)
+    assert found.solver == "coordinate descent"
+
+
+def test_coordinate_descent_hands_over_when_it_makes_no_headway(monkeypatch):
+    monkeypatch.setattr(choose, "LOADING_NUMBA", -np.inf)
+    tried = mock.Mock(wraps=coordinate_descent.solve)
+    monkeypatch.setattr(coordinate_descent, "solve", tried)
+    found = assert_optimal(*problem("weston-watkins", 600, C=1e5), 1e-4)
+    assert tried.called and found.solver == "interior point"
+
+
+def test_many_classes_need_no_newton_system():
+    X, y = blobs(400, 40, classes=80)
+    machine = fit_machine(examples(X, y), Settings(), Control())
+    scores = X @ machine.weights.T + machine.bias
+    hinges = np.maximum(0, 1 + scores - scores[np.arange(400), y, None]).sum() - 400
+    assert machine.certificate.objective == approx((machine.weights**2).sum() / 2 + hinges)
+    assert machine.certificate.converged and machine.certificate.solver == "coordinate descent"
 
 
 @pytest.mark.parametrize("C", [1e-5, 0.01])
@@ -165,9 +201,9 @@ def test_other_backends_come_close_or_refuse(form, backend):
         backends.check(settings)
     except ValueError as error:
         assert "--backend" in str(error)
-        return
+        return  # the refusal was the answer
     if backend == "liblinear" and (settings.bias and (form == "small C" or "regression" in form)):
-        return  # its penalised bias is far from the free one here
+        pytest.skip("liblinear's penalised bias is far from the free one here")
     found, best = (
         fit_machine(examples(X, y, weights), settings, Control()),
         optimum(X, y, settings, weights),

@@ -1,5 +1,6 @@
 """Array layouts, the certificate and the support vectors of the linear solvers."""
 
+import tracemalloc
 from dataclasses import replace
 from threading import Event
 
@@ -82,3 +83,21 @@ def test_rows_that_tie_on_the_margin_are_not_all_support_vectors():
     assert 2 * y.sum() <= machine.support.count < 4 * y.sum()
     rows, alpha = machine.support.rows - 1, machine.support.alpha
     assert (alpha * (2 * y[rows] - 1)) @ X[rows] == approx(machine.weights[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_targets_within_one_tube_need_no_support_vectors(kernel):
+    data = examples(np.eye(4)[[1, 3, 2, 3]], np.array([0.04, 0.04, 0.1, 0.16]))
+    machine = fit_machine(data, Settings(task="regress", epsilon=0.1, kernel=kernel), Control())
+    assert machine.support.count == 0 and machine.certificate.converged
+    assert machine.scores(data.features) == approx(0.1)
+
+
+def test_empty_columns_cost_nothing_but_their_weights():
+    X = sparse.csr_array(([1.0, 1.0], [0, 1_999_999], [0, 1, 2]))
+    tracemalloc.start()
+    weights = fit_machine(examples(X, np.arange(2)), Settings(), Control()).weights
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert weights[0, [0, 1, -1]] == approx([-1, 0, 1], abs=1e-4)
+    assert peak < 3 * weights.nbytes

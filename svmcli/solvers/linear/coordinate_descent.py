@@ -1,59 +1,159 @@
-"""Dual coordinate descent with shrinking (Hsieh et al., 2008), for very many weights.
+"""Dual coordinate descent (Hsieh et al., 2008) on a working set, with momentum between sweeps.
 
-Solves the problem of `Terms` over sparse rows, keeping W = Z' alpha. The biases stay free as the
-multipliers of an augmented Lagrangian: each acts as the weight of a constant feature, and after
-every sweep its origin moves to where that weight points. Stops when the duality gap is `tol`.
+Solves the problem of `Terms`, keeping W = Z' alpha. A round sweeps in random order over the terms
+that may still move, which with many classes are a few rivals of each row. Then it scores all rows,
+certifies that answer and picks the next working set. Before each sweep everything carries on
+along its last change, by a factor that grows until the dual objective falls.
+
+The biases stay free as the multipliers of an augmented Lagrangian: each acts as the weight of a
+constant feature, whose origin moves to where that weight points. Stops at a duality gap of `tol`.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from svmcli.kernels.features import Array
 from svmcli.runtime import Control
 from svmcli.solvers.certificate import Solution
+from svmcli.solvers.linear import sweeps
 from svmcli.solvers.linear.linear_problem import LinearProblem
-from svmcli.solvers.linear.sweeps import sweep
+from svmcli.solvers.problem import Terms
 
-MULTIPLIER_STEP = 0.05  # of a row's mean squared norm
-PATIENCE = 50  # checks in a row without a smaller gap make a stall
-CHECK_EVERY = 30  # sweeps' worth of all terms, at the latest
+MULTIPLIER_STEP = 0.3  # of a row's mean squared norm
+MULTIPLIER_SWEEPS = 5  # between moves of the biases' origin
+HALF_MOMENTUM = 10  # sweeps after which the factor is one half
+FEWEST_SWEEPS = 3  # in a round
+ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
+ENTERING = 2  # terms for each row that may join the working set in one round, at least
+REACH = 0.05  # of a typical margin: terms further than this from moving are left out
+SWEEP_VISITS = 300  # what starting a sweep costs, in visits to a term
+FIRST_SHARE = 0.3
+PATIENCE = 100  # rounds in a row in which neither bound improves make a stall
 
 
-def solve(problem: LinearProblem, tol: float, control: Control) -> Solution:
-    terms, rows = problem.terms, problem.features.to_sparse()
-    matrix = rows.indptr.astype(np.intp), rows.indices.astype(np.uint32), rows.data
-    norms, joint = problem.features.squared_norms(), terms.rival is not None
-    # Under a small cap every step is small, and the bias needs a larger constant to get anywhere.
-    stiffness = max(norms.mean(), 0.03 * terms.scale / terms.cap.mean())
-    constant = float(MULTIPLIER_STEP * stiffness) if len(terms.bias_reward) else 0.0
-    curvature = np.maximum((norms[terms.row] + constant) * (1 + joint) + terms.softness, 1e-300)
-    rival = np.full(len(terms), -1) if terms.rival is None else terms.rival
-    places = np.column_stack([terms.row, terms.own * joint, rival, terms.own])
-    numbers = np.column_stack([terms.sign, terms.margin, terms.cap, terms.softness, curvature])
-    alpha = terms.first_alphas()
-    weights = problem.split(problem.adjoint(alpha))[0].copy()
-    bias, biases = (
-        np.zeros(max(terms.functions, len(terms.bias_reward))),
-        slice(len(terms.bias_reward)),
-    )
-    random, goal = np.random.default_rng(0), 0.03 * terms.scale
-    best, waited = problem.certify(0 * problem.penalised, alpha.copy()), 0
-    while best.gap > tol and waited < PATIENCE and not control.expired:
-        active, worst, visited = np.arange(len(terms)), np.inf, 0
-        while worst > goal and visited < CHECK_EVERY * len(terms) and not control.expired:
-            random.shuffle(active)
-            visited += len(active) + 100
-            drift = constant * (terms.signed_sums(alpha) + terms.bias_reward)
-            bias[biases] += drift
-            staying, worst = sweep(
-                matrix, places, numbers, alpha, weights, bias, constant, active, worst
-            )
-            active, unbalanced = active[:staying], np.abs(drift).max(initial=0)
-            if unbalanced > worst:  # the active terms cannot follow the bias: wake the others
-                active = np.arange(len(terms))
-            worst = max(worst, unbalanced)
-        solution = problem.certify(problem.join(weights, bias[biases]), alpha.copy())
-        best, waited = (solution, 0) if solution.gap < best.gap else (best, waited + 1)
+def solve(
+    problem: LinearProblem,
+    tol: float,
+    control: Control,
+    round_visits: float,
+    most_visits: float,
+    start: Solution | None = None,
+) -> Solution:
+    """Work is counted in visits to a term: `round_visits` is what a round's scoring is worth.
+
+    Gives up unfinished once it looks like taking more than `most_visits`.
+    """
+    descent = _Descent(problem, start)
+    best, best_index, best_dual, waited, spent = None, None, -np.inf, 0, 0.0
+    while True:
+        first_worst, visited = 0.0, 0
+        for count, visits in enumerate(descent.sweep_working_set(), 1):
+            first_worst, visited = first_worst or descent.worst, visited + visits + SWEEP_VISITS
+            # Most of the time goes to sweeps, unless this working set is already nearly solved.
+            enough = visited > 3 * round_visits or descent.worst <= ROUND_GOAL * first_worst
+            if (enough and count >= FEWEST_SWEEPS) or control.expired:
+                break
+        now, index = descent.check()
+        spent += visited + round_visits
+        waited = 0 if now.dual is not None and now.dual > best_dual else waited + 1
+        best_dual = max(best_dual, now.dual or 0.0)
+        if best is None or now.gap < best.gap or now.primal < best.primal:
+            best, best_index, waited = now, index, 0
         control.report(min(best.gap, 1.0))
-        goal = min(goal, max(worst, 0.1 * goal)) * np.clip(tol / max(solution.gap, tol), 0.2, 0.5)
-    return replace(best, finished=best.gap <= tol, solver="coordinate descent")
+        # Beyond a first share, the allowance is earned by the digits that the gap has lost.
+        headway = max(FIRST_SHARE, math.log(max(best.gap, tol)) / math.log(min(tol, 0.1)))
+        if best.gap <= tol or waited > PATIENCE or spent > headway * most_visits or control.expired:
+            break
+    alpha = np.zeros(len(problem.terms))
+    alpha[best_index] = best.alpha
+    return replace(best, alpha=alpha, solver="coordinate descent", iterations=descent.sweeps)
+
+
+class _Descent:
+    """`history` and `bias` have two rows: the present values, and those of one sweep ago."""
+
+    def __init__(self, problem: LinearProblem, start: Solution | None) -> None:
+        self.features, self.terms = features, terms = problem.features, problem.terms
+        self.rows, self.norms = sweeps.unpacked(features), features.squared_norms()
+        # Under a small cap every step is small, and the bias needs a larger constant to move.
+        stiffness = max(self.norms.mean(), 0.01 * terms.scale / terms.cap.mean())
+        self.constant = float(MULTIPLIER_STEP * stiffness) if len(terms.bias_reward) else 0.0
+        self.alpha = terms.first_alphas() if start is None else np.minimum(start.alpha, terms.cap)
+        self.before = self.alpha.copy()
+        self.random, count = np.random.default_rng(0), min(len(terms), ENTERING * len(features))
+        sample = self.random.choice(len(terms), count, replace=False)
+        self.working = np.union1d(np.flatnonzero(self.alpha), sample)
+        first = LinearProblem(features, terms.take(self.working))
+        weights, excess = first.split(first.adjoint(self.alpha[self.working]))
+        # A sparse row touches few columns, so it pays to keep each column's weights together.
+        by_row = 2 * features.dense.size > features.cells
+        self.history = np.tile((weights if by_row else weights.T).ravel(), (2, 1))
+        self.weights = self.history[0].reshape(weights.shape, order="C" if by_row else "F")
+        self.origin = np.zeros(max(terms.functions, len(excess)))
+        self.bias = np.zeros((2, len(self.origin)))
+        self.origin[: len(excess)] = 0 if start is None else start.bias
+        self.bias[:, : len(excess)] = self.constant * (excess + terms.bias_reward)
+        self.bias += self.origin
+        self.sweeps, self.age, self.worst = 0, 0, np.inf
+
+    def sweep_working_set(self) -> Iterator[int]:
+        """Sweep for as long as the caller asks, yielding how many terms are still awake."""
+        runs, self.table = sweeps.packed(self.terms.take(self.working), self.norms + self.constant)
+        self.table["alpha"] = self.alpha[self.working]
+        self.table["before"] = self.before[self.working]
+        active, bias, self.worst, square = np.arange(len(runs)), self.bias[0], np.inf, np.inf
+        while True:
+            if self.sweeps % MULTIPLIER_SWEEPS == 0:
+                drift = bias - self.origin
+                self.origin += drift
+                self.bias += drift
+                square = np.inf  # the objective is now another
+            self.random.shuffle(active)
+            momentum = self.age / (self.age + HALF_MOMENTUM)
+            sweeps.carry_on(self.history, momentum)
+            sweeps.carry_on(self.bias, momentum)
+            state = runs, self.table, self.weights, bias
+            staying, awake, self.worst, gained = sweeps.sweep(
+                self.rows, state, self.constant, momentum, active, self.worst
+            )
+            active, self.sweeps = active[:staying], self.sweeps + 1
+            previous, square = square, self.history[0] @ self.history[0]
+            if self.constant:
+                square += bias @ bias / self.constant
+            self.age = self.age + 1 if gained >= (square - previous) / 2 else 0
+            yield awake
+
+    def check(self) -> tuple[Solution, Array]:
+        """Certify, and renew the working set. The solution is for the terms at these positions."""
+        self.alpha[self.working] = self.table["alpha"]
+        self.before[self.working] = self.table["before"]
+        terms, reach = self.terms, min(self.worst, REACH * self.terms.scale)
+        weights, bias = self.weights.copy("K"), self.bias[0, : len(terms.bias_reward)].copy()
+        scores, marked = self.features.dot(weights), np.ones(len(terms), bool)
+        if terms.rival is not None:  # most rivals have neither loss nor alpha, and so add nothing
+            marked = self.alpha > 0
+            marked[self.working] = True
+            lead = terms.margin[0] + reach
+            sweeps.mark_close(scores, self.bias[0], terms.row, terms.own, terms.rival, lead, marked)
+        index = np.flatnonzero(marked)
+        terms, alpha, before = terms.take(index), self.alpha[index], self.before[index]
+        shortfall = terms.margin - terms.values(scores, bias)
+        used = (alpha > 0) | (before > 0)
+        entering = self._most_urgent(terms, shortfall, np.flatnonzero((shortfall > -reach) & ~used))
+        used &= (alpha < terms.cap) | (before < terms.cap) | (shortfall <= reach)
+        used[entering] = True
+        self.working = index[used] if used.any() else index[:1]
+        problem = LinearProblem(self.features, terms)
+        return problem.certify_scored(weights, bias, alpha, scores), index
+
+    def _most_urgent(self, terms: Terms, shortfall: Array, candidates: Array) -> Array:
+        """Each row's worst terms first. Solving for those tends to satisfy its others too."""
+        most = max(ENTERING * len(self.features), int(np.count_nonzero(self.table["alpha"])))
+        if len(candidates) <= most:
+            return candidates
+        urgency, starts = shortfall[candidates], sweeps.starts_of(terms.row[candidates])
+        urgency -= np.maximum.reduceat(urgency, starts).repeat(np.diff(starts, append=len(urgency)))
+        return candidates[np.argpartition(urgency, -most)[-most:]]

@@ -119,9 +119,12 @@ class LinearProblem:
         return Bounds(primal, dual_bound(gain, square, excess, bias), excess)
 
     def certify(self, v: Array, alpha: Array) -> Solution:
-        alpha, (weights, bias) = self.terms.balanced(alpha), self.split(v)
-        terms, scores = self.terms, self.features.dot(weights)
-        implied = self.split(self.adjoint(alpha))[0]
+        weights, bias = self.split(v)
+        return self.certify_scored(weights, bias, alpha, self.features.dot(weights))
+
+    def certify_scored(self, weights: Array, bias: Array, alpha: Array, scores: Array) -> Solution:
+        terms, alpha = self.terms, self.terms.balanced(alpha)
+        implied = self.features.combine(terms.coefficients(alpha, len(scores)))
         solution = certify(terms, alpha, bias, scores, weights, implied)
         if terms.rival is None and not ((alpha > 0) & (alpha < terms.cap)).any():
             # No free term fixes the bias. The middle of its range does not depend on the solver.
