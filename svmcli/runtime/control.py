@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 SURELY_THERE = 2**27  # bytes, for which nobody need ask the system
 USUAL_TOL = 1e-4  # the gap that a fit is taken to be heading for
+GATHERING = 0.4  # about the share of a fit's time that passes before its gap has a first digit
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,18 @@ class Control:
         return self.memory or available_memory()
 
     def report(
-        self, gap: float | None = None, done: int = 0, total: int = 0, note: str = ""
+        self,
+        gap: float | None = None,
+        done: int = 0,
+        total: int = 0,
+        note: str = "",
+        share: float | None = None,
     ) -> None:
+        """Unless it is given, the `share` of the work done is guessed from the count or the gap."""
         if not self.on_progress:
             return
-        share = done / total if total else 0.0
-        if gap is not None and gap < 1 and not total:  # each digit takes about as long
-            share = math.log(max(gap, USUAL_TOL)) / math.log(USUAL_TOL)
+        if share is None:
+            share = done / total if total else _share_done(gap)
         self.on_progress(Progress(gap, done, total, note, share))
 
     def for_part(self, before: float, size: float) -> Control:
@@ -150,6 +156,14 @@ class Control:
 
         with self.blas_threads(1):
             return in_parallel(run, list(range(len(items))), width, spare, abandoned)
+
+
+def _share_done(gap: float | None) -> float:
+    """A gap leaves 1 slowly, while the support vectors gather. Then each digit takes as long."""
+    if gap is None or not gap < 1:
+        return 0.0
+    digits = math.log(max(gap, USUAL_TOL)) / math.log(USUAL_TOL)
+    return GATHERING * math.sqrt(1 - gap) + (1 - GATHERING) * digits
 
 
 def _attempt(job: Any, item: Any, control: Control) -> Any:

@@ -118,6 +118,7 @@ def fit_of(
         dual=solution.dual,
         finished=solution.finished,
         solver=solution.solver,
+        iterations=solution.iterations,
         saturated=not (
             subproblem.rule.squared
             or terms.bias_reward.any()
