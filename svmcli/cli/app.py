@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from svmcli.cli.evaluate import evaluate
+from svmcli.cli.explain import explain
 from svmcli.cli.export import export
 from svmcli.cli.groups import with_groups
 from svmcli.cli.help import Command, Commands
@@ -133,6 +134,6 @@ def _fail(message: str, code: int = 1) -> None:
     raise typer.Exit(code)
 
 
-for _command in (train, predict, evaluate, inspect_margin, loss, tune, plot, export):
+for _command in (train, predict, evaluate, explain, inspect_margin, loss, tune, plot, export):
     _name = _command.__name__.replace("_", "-")
     app.command(_name, cls=_Command)(with_groups(_command))

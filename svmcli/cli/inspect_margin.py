@@ -1,4 +1,5 @@
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ from svmcli.cli.tables import show_figures, show_line, show_table, show_wide_tab
 
 if TYPE_CHECKING:
     from svmcli.model.model import Model
+    from svmcli.table.dataset import Dataset
 
 WEIGHTS_SHOWN = 15
 ROWS_SHOWN = 10
@@ -36,61 +38,82 @@ def inspect_margin(
       svm inspect-margin model.joblib data.csv --all
 
     Weights and values are in the file's own units. As CSV it lists the support
-    vectors. A linear model keeps the values of the first 1,000 of them; give its
-    training file to see the others.
+    vectors. A linear model holds none of their values: they come from its training
+    file, which you can give as DATA if it has moved.
     """
-    from svmcli import api
+    from svmcli.api import scoring
+    from svmcli.cli.model_view import explain_crowded_margin
     from svmcli.model.file.container import load
-    from svmcli.reports.margin import describe, place_rows
+    from svmcli.reports.margin import describe
 
     model = load(model_path, kernel)
-    summary = describe(model)
+    on_screen = showing.format not in ("json", "csv")
+    chosen = _chosen(model, showing.limit(ROWS_SHOWN) if on_screen else showing.top)
+    counts, found = None, None
     if data is not None:
         say_if_waiting(data)
-        rows = api.labelled_rows(model, data, **vars(reading))
-        model, summary["status_counts"] = budget.run(
-            lambda control: place_rows(model, rows, control), "Scoring"
+        counts, found = budget.run(
+            lambda control: scoring.place_rows(model, data, control=control, **vars(reading)),
+            "Scoring",
         )
+    if found is None:
+        found = budget.run(lambda _: scoring.support_rows(model, chosen), "Reading")
+    vectors = _support(model, chosen, found)
     if showing.format == "json":
-        opening = f'{{{json_members(summary)}, "support_vectors": '
-        write_json_rows(_support(model, showing.top), opening)
+        summary = describe(model) | ({"status_counts": counts} if counts else {})
+        write_json_rows(vectors, f'{{{json_members(summary)}, "support_vectors": ')
         print("}")
     elif showing.format == "csv":
-        showing.write_csv(_spread(model, columns) for columns in _support(model, showing.top))
+        showing.write_csv(_spread(model, columns) for columns in vectors)
     else:
-        _show(model, summary, showing)
-    support = model.machine.support
-    if len(support.vectors) < len(support.rows) and (showing.all or showing.format):
-        say(
-            f"The model keeps the values of its first {len(support.vectors):,} support vectors. "
-            "Give its training file as DATA for the others."
-        )
+        _show(model, counts, vectors, showing)
+    if found is None:
+        _say_what_is_missing(model, chosen)
+    if counts:
+        explain_crowded_margin(model, counts["on"], sum(counts.values()))
 
 
-def _support(model: "Model", top: int | None) -> Iterator[Columns]:
-    """All of them in row order, or the `top` with the largest alpha."""
+def _chosen(model: "Model", top: int | None) -> Any:
+    """Positions of all the support vectors in row order, or of the `top` with the largest alpha."""
     import numpy as np
 
-    from svmcli.reports.margin import WIDE, support_vectors
-
     support = model.machine.support
-    positions = np.arange(len(support.rows))
     if top and support.alpha is not None:
         # Rounded, so that alphas which differ only by noise stay in row order.
-        positions = np.argsort(-support.alpha.astype(np.float32), kind="stable")
-    positions = positions[:top]
-    height = top or max(100, BATCH_CELLS // min(len(model.schema.columns), WIDE))
-    for start in range(0, max(len(positions), 1), height):
-        yield support_vectors(model, positions[start : start + height])
+        return np.argsort(-support.alpha.astype(np.float32), kind="stable")[:top]
+    return np.arange(len(support.rows))[:top]
+
+
+def _support(model: "Model", chosen: Any, found: "Dataset | None") -> Iterator[Columns]:
+    from svmcli.reports.margin import WIDE, support_vectors
+    from svmcli.table.columns import column_count
+
+    height = max(100, BATCH_CELLS // min(column_count(model.schema), WIDE))
+    for start in range(0, max(len(chosen), 1), height):
+        yield support_vectors(model, chosen[start : start + height], found)
+
+
+def _say_what_is_missing(model: "Model", chosen: Any) -> None:
+    origin = model.origin
+    if model.settings.kernel == "precomputed":
+        return
+    if (chosen >= len(model.machine.support.vectors)).any():
+        lack = "The model does not hold these rows' values."
+    elif model.schema.numeric and (origin is None or origin.gaps is None):
+        lack = "A gap in these rows would show as its column's median."
+    else:
+        return
+    name = f" ({origin.files[0].path}, as it was then)" if origin and origin.files else ""
+    say(f"{lack} Give the training file{name} as DATA.")
 
 
 def _spread(model: "Model", columns: Columns) -> Columns:
     """A column for each input column, in place of `values`."""
-    from svmcli.reports.margin import has_wide_vectors
+    from svmcli.reports.margin import is_wide
 
     spread = dict(columns)
     rows = spread.pop("values")
-    if has_wide_vectors(model):
+    if is_wide(model):
         pairs = (row and " ".join(f"{name}:{value}" for name, value in row.items()) for row in rows)
         spread["values"] = [text or None for text in pairs]
     elif model.settings.kernel != "precomputed":
@@ -100,19 +123,22 @@ def _spread(model: "Model", columns: Columns) -> Columns:
     return spread
 
 
-def _show(model: "Model", summary: dict[str, Any], showing: Output) -> None:
-    from svmcli.cli import model_view
+def _show(
+    model: "Model", counts: dict[str, int] | None, vectors: Iterator[Columns], showing: Output
+) -> None:
+    from svmcli.cli.model_view import show_model
 
-    model_view.show_model(model, showing.limit(WEIGHTS_SHOWN))
-    figures = model_view.figures(model, summary)
-    if "status_counts" in summary:
-        figures.append(("Rows of DATA", places(summary["status_counts"])))
+    figures = show_model(model, showing.limit(WEIGHTS_SHOWN))
+    if counts:
+        figures.append(("Rows of DATA", places(counts)))
     show_figures(figures)
-    limit = showing.limit(ROWS_SHOWN)
-    if len(summary["margin_width"]) > 1:
-        _show_margins(model, summary, limit)
-    columns = _spread(model, next(_support(model, limit)))
-    columns = {name: cells for name, cells in columns.items() if set(cells) != {None}}
+    if model.settings.task == "classify" and len(model.machine.margin_norms) > 1:
+        _show_margins(model, showing.limit(ROWS_SHOWN))
+    cells: dict[str, list[Any]] = defaultdict(list)
+    for chunk in vectors:
+        for name, column in _spread(model, chunk).items():
+            cells[name].extend(column)
+    columns = {name: column for name, column in cells.items() if set(column) != {None}}
     rows = list(zip(*columns.values(), strict=True))
     if rows:
         show_line()
@@ -124,16 +150,23 @@ def places(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {place}" for place, count in counts.items() if count)
 
 
-def _show_margins(model: "Model", summary: dict[str, Any], limit: int) -> None:
-    from svmcli.reports.margin import margin_names
+def _show_margins(model: "Model", limit: int) -> None:
+    from svmcli.reports import margin
 
-    columns = {"between": margin_names(model), "margin width": summary["margin_width"]}
-    if summary["weights"] is not None and model.encoder.scale != "none":
-        columns["scaled"] = summary["margin_width_scaled"]
-    if model.machine.rule.scheme in ("ovo", "ovr"):
-        columns["bias"] = summary["bias"]
-    order = summary["margin_width_scaled"].argsort(kind="stable")
-    rows = [[column[pair] for column in columns.values()] for pair in order[:limit]]
-    rows = [[None if value == math.inf else value for value in row] for row in rows]
+    machine, norms = model.machine, model.machine.margin_norms
+    narrowest = (-norms).argsort(kind="stable")[:limit]
+    columns: dict[str, Any] = {
+        "between": margin.margin_names(model, narrowest),
+        "margin width": margin.margin_widths(model, narrowest),
+    }
+    if margin.has_scaled_form(model):
+        columns["scaled"] = margin.widths_of(model, norms[narrowest])
+    if machine.rule.scheme in ("ovo", "ovr") and machine.n_cells == 1:
+        columns["bias"] = machine.bias[narrowest]
+        if machine.weights is not None:
+            unscaled = model.encoder.in_file_units(machine.weights[narrowest], columns["bias"])
+            columns["bias"] = unscaled[1]
+    rows = zip(*columns.values(), strict=True)
+    finite = [[None if value == math.inf else value for value in row] for row in rows]
     show_line()
-    show_table(list(columns), rows, more=len(order) - limit, noun="pair")
+    show_table(list(columns), finite, more=len(norms) - limit, noun="pair")

@@ -153,18 +153,22 @@ def _show(report: "LossReport", showing: Output) -> None:
     rows = list(zip(*worst.values(), strict=True))
     show_table(header, rows, more=totals["rows"] - len(rows))
     show_line()
+    objective, out_of_fold = report.objective, totals["penalty"] is None
     figures = {
         "Rows": places(totals["status_counts"]),
-        "Loss": report.objective.formula
-        + ("" if totals["penalty"] is not None else ", out of fold"),
+        "Loss": objective.formula + (", out of fold" if out_of_fold else ""),
         "Total loss": totals["total_loss"],
         "Mean loss": totals["mean_loss"],
-        "Penalty": totals["penalty"],
-        "C x weighted loss": totals["cost"],
-        "Term of nu": report.objective.offset or None,
-        "Objective": totals["objective"],
     }
-    show_figures((name, value) for name, value in figures.items() if value is not None)
+    # A model's objective means something only on the rows that it was fitted to.
+    if not out_of_fold and (objective.fitted is None or objective.is_fitted(totals["objective"])):
+        figures |= {"Penalty": totals["penalty"], "C x weighted loss": totals["cost"]}
+        if objective.offset:
+            figures["Term of nu"] = objective.offset
+        figures["Objective"] = totals["objective"]
+    show_figures(figures.items())
+    if objective.calibration is not None:
+        show_line("`predicted` follows the probabilities; the other columns, the margin.", "dim")
     if "gradient" in totals:
         _show_gradient(totals, showing.limit(ROWS_SHOWN))
 

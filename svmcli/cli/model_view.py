@@ -5,49 +5,79 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.cli.tables import cell, fits, show_line, show_table
+from svmcli.cli.messages import say
+from svmcli.cli.tables import Figure, bars, cell, fits, show_line, show_table
 from svmcli.io.names import counted
+from svmcli.model.influence import largest
 from svmcli.model.model import Model
-from svmcli.reports.margin import ShownWeights, margin_names
+from svmcli.reports import margin
+from svmcli.reports.margin import ShownWeights
 from svmcli.settings import KERNELS_THAT_USE, Settings
+from svmcli.table.columns import column_names
 
 Summary = dict[str, Any]  # what reports.margin.describe gives
 
 WIDEST_EQUATION = 120
+MOST_FUNCTIONS_TABLED = 50
 SPARK = "▁▂▃▄▅▆▇█"
 SPARK_WIDTH = 30
+CROWDED_SHARE, CROWDED_ROWS = 2 / 3, 30  # a margin with more of the rows on it needs explaining
 
 
-def show_model(model: Model, limit: int) -> None:
-    """What it is, its equation, and the weights that matter most."""
+def show_model(model: Model, limit: int, rows: int | None = None) -> list[tuple[str, Any]]:
+    """Shows what it is and what it weighs most, and gives the figures of its fit to show below."""
     show_line(_heading(model), "bold")
-    machine = model.machine
+    machine, shown = model.machine, None
     body = "sum of c_i K(x_i, x)" if machine.weights is None else "w.x"
-    if machine.rule.scheme == "ovo":
+    if len(machine.bias) > 1 and model.calibration is not None:
+        cost = "" if model.calibration.miss_costs is None else " x miss cost"
+        show_line(f"The largest probability{cost} wins, from f(x) = {body} + bias")
+    elif machine.rule.scheme == "ovo":
         show_line(f"Each pair votes by the sign of its f(x) = {body} + bias")
     elif len(machine.bias) > 1:
         show_line(f"The class with the largest f(x) = {body} + bias wins")
+    elif machine.n_cells > 1:
+        show_line(f"f(x) = {body} + bias, over the support vectors x_i in the cell of x")
     elif machine.weights is None:
         show_line(f"f(x) = {body} {_signed(machine.bias[0])}, over the support vectors x_i")
     if machine.weights is not None:
-        _show_weights(model, limit)
+        shown = ShownWeights.of(model)
+        _show_weights(model, shown, limit)
+    if machine.relevance is not None:
+        _show_relevance(model, limit)
     show_line()
+    return _figures(model, shown, rows)
 
 
-def figures(model: Model, summary: Summary, rows: int | None = None) -> list[tuple[str, Any]]:
-    """Name and value of what every model can say about its fit."""
+def explain_crowded_margin(model: Model, on_margin: int, rows: int) -> None:
+    """As many rows as there are weights lie on a margin by right. Far more means tied scores."""
+    weights = model.machine.weights
+    if weights is None or model.settings.task != "classify" or model.settings.loss != "hinge":
+        return
+    if on_margin > max(CROWDED_SHARE * rows, CROWDED_ROWS, weights.size + len(weights)):
+        say(
+            f"{on_margin:,} of the {rows:,} rows lie exactly on the margin. They have the same "
+            "few scores, so the model cannot rank them: the hinge learns only which class is "
+            "likelier. For a ranking or probabilities, use --loss squared-hinge."
+        )
+
+
+def _figures(model: Model, shown: ShownWeights | None, rows: int | None) -> list[tuple[str, Any]]:
+    machine, history = model.machine, model.machine.certificate.history
     lines = [("Settings", _settings(model))]
-    if model.settings.penalty == "l1":
-        scaled = ShownWeights.of(model).scaled
-        lines += [("Features used", f"{scaled.any(axis=0).sum():,} of {scaled.shape[1]:,}")]
-    if len(summary["margin_width"]):
-        lines += [("Margin width", _narrowest_margin(model, summary))]
+    if model.settings.penalty == "l1" and shown is not None and machine.weights is not None:
+        used = shown.scaled.any(axis=0).sum()
+        lines += [("Features used", f"{used:,} of {machine.weights.shape[1]:,}")]
+    if model.settings.cell_size:
+        lines += [("Cells", f"{machine.n_cells:,} of at most {model.settings.cell_size:,} rows")]
+    if model.settings.task == "classify":
+        lines += [("Margin width", _narrowest_margin(model, shown))]
     among = f" of {counted(rows, 'row')}" if rows else ""
     lines += [
-        ("Support vectors", f"{summary['n_support']:,}{among}"),
-        ("Objective", f"{cell(summary['objective'])}, {_gap(model)}"),
+        ("Support vectors", f"{machine.support.count:,}{among}"),
+        ("Objective", f"{machine.certificate.objective:.6g}, {_gap(model)}"),
     ]
-    if history := summary["history"]:
+    if history:
         lines += [("By epoch", f"{cell(history[0])} {_spark(history)} {cell(history[-1])}")]
     return lines
 
@@ -67,7 +97,11 @@ def _heading(model: Model) -> str:
     settings, rule, target = model.settings, model.machine.rule, model.schema.target
     kind = "Linear SVM" if settings.kernel == "linear" else f"SVM with the {settings.kernel} kernel"
     if rule.scheme == "binary":
-        return f"{kind}: {target} is {model.classes[1]} where f(x) >= 0, else {model.classes[0]}"
+        negative, positive = model.classes
+        where = "f(x) >= 0"
+        if model.calibration is not None and model.calibration.threshold is not None:
+            where = f"its probability >= {model.calibration.threshold:.3g}"
+        return f"{kind}: {target} is {positive} where {where}, else {negative}"
     if rule.scheme == "regress":
         return f"{kind}: f(x) estimates {target}"
     if rule.scheme == "one-class":
@@ -75,29 +109,39 @@ def _heading(model: Model) -> str:
     return f"{kind}: {rule.n_classes} classes of {target}, {rule.scheme}"
 
 
-def _show_weights(model: Model, limit: int) -> None:
+def _show_weights(model: Model, shown: ShownWeights, limit: int) -> None:
     """A table, or an equation for each function where that would be too wide."""
-    shown, functions = ShownWeights.of(model), model.function_names
-    names = model.encoder.feature_names
-    header, rows = shown.table(model, limit)
-    if len(functions) == 1:
-        show_line(_equation("f(x)", shown, 0, names))
-    if len(functions) == 1 or fits(header, rows):
-        return show_table(header, rows, more=len(names) - limit, noun="weight")
-    for position, name in enumerate(functions[:limit]):
-        show_line(_equation(f"f_{name}", shown, position, names))
-    show_line(f"{len(functions)} functions of {len(names):,} weights; --format csv has all", "dim")
+    assert model.machine.weights is not None
+    functions, width = model.machine.weights.shape
+    if functions == 1:
+        show_line(_equation("f(x)", model, shown, 0))
+    if functions <= MOST_FUNCTIONS_TABLED:
+        header, rows = shown.table(model, limit)
+        if functions == 1 or fits(header, rows):
+            return show_table(header, rows, more=len(shown.features) - limit, noun="weight")
+    for position, name in enumerate(model.function_names[:limit]):
+        show_line(_equation(f"f_{name}", model, shown, position))
+    show_line(f"{functions:,} functions of {width:,} weights; --format csv has all", "dim")
 
 
-def _equation(left: str, shown: ShownWeights, function: int, names: list[str]) -> str:
-    """One line, holding as many of the largest terms as fit."""
+def _show_relevance(model: Model, limit: int) -> None:
+    relevance = margin.column_relevance(model)
+    top = largest(relevance, limit)
+    sizes = relevance[top].tolist()
+    worded = [Figure(f"{size:.2f}") for size in sizes]
+    rows = zip(column_names(model.schema, top), worded, bars(sizes), strict=True)
+    more = np.count_nonzero(relevance) - len(top)
+    show_table(["column", "relevance", ""], rows, more=int(more), noun="column")
+
+
+def _equation(left: str, model: Model, shown: ShownWeights, function: int) -> str:
+    """One line, holding as many of the terms of largest effect as fit."""
     weights, bias = shown.weights[function], _signed(shown.bias[function])
     room = min(shutil.get_terminal_size().columns, WIDEST_EQUATION) - len(f"{left} = ... {bias}")
-    ranked = np.argsort(-np.abs(shown.scaled[function]), kind="stable")
-    ranked = ranked[weights[ranked] != 0]
+    ranked = shown.ranked(slice(function, function + 1))
+    ranked = ranked[weights[ranked] != 0][:WIDEST_EQUATION]
     terms: dict[int, str] = {}
-    for column in ranked:
-        name = names[column]
+    for column, name in zip(ranked, shown.names(model, ranked), strict=True):
         term = f"{_signed(weights[column])} {f'[{name}]' if ' ' in name or '=' in name else name} "
         room -= len(term)
         if room < 1 and terms:
@@ -109,17 +153,20 @@ def _equation(left: str, shown: ShownWeights, function: int, names: list[str]) -
     return f"{left} = {'-' if text[0] == '-' else ''}{text[2:]}"
 
 
-def _narrowest_margin(model: Model, summary: Summary) -> str:
-    widths, scaled = summary["margin_width"], summary["margin_width_scaled"]
-    pair = scaled.argmin()
-    if model.machine.weights is not None and not ShownWeights.of(model).scaled.any():
+def _narrowest_margin(model: Model, shown: ShownWeights | None) -> str:
+    norms = model.machine.margin_norms
+    narrowest = np.array([norms.argmax()])
+    (scaled,) = margin.widths_of(model, norms[narrowest])
+    if shown is not None and not shown.scaled.any():
         return "none: every weight is 0"
-    if np.isinf(scaled[pair]):
+    if np.isinf(scaled):
         return "none: |w|^2 is not above 0"
-    text = cell(widths[pair])
-    if text != cell(scaled[pair]):
-        text += f" ({cell(scaled[pair])} scaled)"
-    return text if len(widths) == 1 else f"{text}, narrowest: {margin_names(model)[pair]}"
+    text = cell(margin.margin_widths(model, narrowest)[0])
+    if text != cell(scaled):
+        text += f" ({cell(scaled)} scaled)"
+    if len(norms) > 1:
+        text += f", narrowest: {margin.margin_names(model, narrowest)[0]}"
+    return text
 
 
 def _signed(value: float) -> str:

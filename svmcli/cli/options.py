@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from svmcli.cli.groups import Group, option
-from svmcli.cli.help import KERNEL, MAIN, OUTPUT
+from svmcli.cli.help import DECISION, KERNEL, MAIN, OUTPUT
 from svmcli.cli.output import Format, Output
 
 DEFAULT_MODEL = "model.joblib"
@@ -18,7 +18,18 @@ TrustedKernel = Annotated[
     str | None,
     option("--kernel", "MODULE:NAME", "The model's custom kernel, if it has one.", KERNEL),
 ]
-
+Threshold = Annotated[
+    float | None,
+    option("--threshold", "P", "Predict the positive class from this probability up.", DECISION),
+]
+Positive = Annotated[
+    str | None,
+    option("--positive", "CLASS", "The class that you look for, if not the model's.", DECISION),
+]
+Normal = Annotated[
+    str | None,
+    option("--normal", "CLASS", "For a one-class model: the label of the inliers.", DECISION),
+]
 
 Showing = Annotated[
     Output,

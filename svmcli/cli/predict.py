@@ -1,6 +1,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -8,15 +8,11 @@ from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import ModelPath, Showing, TrustedKernel
+from svmcli.cli.options import ModelPath, Positive, Showing, Threshold, TrustedKernel
 from svmcli.cli.output import Columns, Output, write_json_rows
 from svmcli.cli.reading_options import UnlabelledReading
-from svmcli.cli.tables import percent, show_line, show_rest, show_wide_table
+from svmcli.cli.tables import decimals_for, percent, show_line, show_rest, show_wide_table
 from svmcli.errors import UsageError
-
-if TYPE_CHECKING:
-    from svmcli.model.model import Model
-    from svmcli.table.dataset import Dataset
 
 ROWS_SHOWN = 18
 CLASSES_SHOWN = 6
@@ -37,6 +33,17 @@ def predict(
     probability: Annotated[
         bool, option("--probability", None, "Add each class's probability.", MAIN)
     ] = False,
+    reasons: Annotated[
+        int, option("--reasons", "N", "Add the N columns that moved the score most.", MAIN, min=0)
+    ] = 0,
+    all_columns: Annotated[
+        bool, option("--all-columns", None, "Carry every input column to the output.", MAIN)
+    ] = False,
+    rank: Annotated[
+        bool, option("--rank", None, "Sort the rows: the likeliest positives first.", MAIN)
+    ] = False,
+    threshold: Threshold = None,
+    positive: Positive = None,
     kernel: TrustedKernel = None,
     reading: UnlabelledReading,
     budget: ScoringBudget,
@@ -46,30 +53,38 @@ def predict(
 
       svm predict model.joblib new.csv --id customer > answers.csv
       svm predict model.joblib --point 1,2 --scores
+      svm predict model.joblib new.csv --rank --reasons 3 --all-columns > sheet.csv
 
     Columns are matched by name, and others are ignored. Into a pipe or a file it
     writes CSV, in input order.
     """
     if point is not None and data is not None:
         raise UsageError("Give either DATA or --point.")
+    if positive is not None and threshold is None and not rank:
+        raise UsageError("Here --positive goes with --threshold or --rank.")
+    from svmcli.api import scoring
     from svmcli.model.file.container import load
-    from svmcli.table.reader import read_point, read_scoring
 
     model = load(model_path, kernel)
-    model.require_kernel()
-    if probability:
-        model.require_calibration()
-    chunks: Iterable[Dataset]
-    if point is None:
-        say_if_waiting(data or "-")
-        chunks = read_scoring(data or "-", model.schema, reading, labelled=False)
-    else:
-        chunks = [read_point(point, model.schema)]
-    answers: Iterable[Columns]
+    source = None if point is not None else data or "-"
     with budget.control() as control:
-        scored = model.score_chunks(chunks, control, exact=scores or probability)
-        answers = (_answers(model, *pair, scores, probability) for pair in scored)
+        answers: Iterator[Columns] = scoring.predict(
+            model,
+            source,
+            point=point,
+            scores=scores,
+            probability=probability,
+            threshold=threshold,
+            positive=positive,
+            reasons=reasons,
+            all_columns=all_columns,
+            rank=rank,
+            control=control,
+            **vars(reading),
+        )
+        say_if_waiting(source)
         if showing.format_for_rows == "table":
+            answers = _arranged(answers, ranked=rank, answers_first=all_columns)
             _show(answers, showing, tally=bool(model.classes), live=data in (None, "-"))
             return
         answers = _first(answers, showing.top) if showing.top else answers
@@ -78,21 +93,6 @@ def predict(
             print()
         else:
             showing.write_csv(answers)
-
-
-def _answers(
-    model: "Model", data: "Dataset", values: Any, scores: bool, probability: bool
-) -> Columns:
-    from svmcli.reports.loss import with_ids
-
-    columns = {"prediction": model.predictions(values)}
-    if scores:
-        names = [f"score_{name}" for name in model.function_names]
-        columns.update(zip(names if len(names) > 1 else ["score"], values.T, strict=True))
-    if probability:
-        names = [f"p_{name}" for name in model.classes]
-        columns.update(zip(names, model.probabilities(values).T, strict=True))
-    return with_ids(data, columns)
 
 
 def _first(chunks: Iterable[Columns], count: int) -> Iterator[Columns]:
@@ -109,11 +109,11 @@ def _show(chunks: Iterable[Columns], showing: Output, tally: bool, live: bool) -
     counts: Counter[str] = Counter()
     held: list[tuple[Any, ...]] = []  # a file's rows wait, so that no notice lands among them
     for columns in chunks:
-        header, size = ["row", *columns], len(columns["prediction"])
+        size = len(columns["prediction"])
         trickle = live and size <= limit and not showing.top
         shown = size if trickle else max(0, min(size, limit - total))
-        cells = (_worded(name, column[:shown]) for name, column in columns.items())
-        rows = list(zip(range(total + 1, total + shown + 1), *cells, strict=True))
+        worded = _worded({name: column[:shown] for name, column in columns.items()})
+        header, rows = list(worded), list(zip(*worded.values(), strict=True))
         if not live:
             held += rows
         elif rows:
@@ -126,8 +126,41 @@ def _show(chunks: Iterable[Columns], showing: Output, tally: bool, live: bool) -
     show_rest(hidden)
     if hidden and tally:
         commonest = [f"{name} {count:,}" for name, count in counts.most_common(CLASSES_SHOWN)]
-        show_line(f"In all: {', '.join(commonest)}{', ...' * (len(counts) > CLASSES_SHOWN)}")
+        more = ", ..." if len(counts) > CLASSES_SHOWN else ""
+        show_line(f"In all: {', '.join(commonest)}{more}")
 
 
-def _worded(name: str, column: Any) -> Any:
-    return map(percent, column) if name.startswith("p_") and column.dtype == float else column
+def _arranged(chunks: Iterable[Columns], ranked: bool, answers_first: bool) -> Iterator[Columns]:
+    """With row numbers in front. Input columns that may be many go where the screen's edge cuts."""
+    total = 0
+    for chunk in chunks:
+        columns, size = dict(chunk), len(chunk["prediction"])
+        numbers = columns.pop("row") if ranked else range(total + 1, total + size + 1)
+        names = list(columns)
+        if answers_first:
+            start = names.index("prediction")
+            names = names[start:] + names[:start]
+        yield {"#" if "row" in columns else "row": numbers} | {
+            name: columns[name] for name in names
+        }
+        total += size
+
+
+def _worded(columns: Columns) -> Columns:
+    """Probabilities in percent, and each reason in one cell with its effect."""
+    worded = dict(columns)
+    for name, column in columns.items():
+        if getattr(column, "dtype", None) != "float64":  # input columns are text
+            continue
+        if name.startswith("p_"):
+            worded[name] = [percent(share, 1) for share in column]
+        elif name.startswith("effect_"):
+            reason = name.replace("effect_", "reason_")
+            pairs = zip(columns[reason], worded.pop(name), strict=True)
+            worded[reason] = [f"{_effect(size)} {why}" if why else "" for why, size in pairs]
+    return worded
+
+
+def _effect(size: float) -> str:
+    """To two digits, but with all of its whole part."""
+    return f"{size:+.{max(0, decimals_for(abs(size) / 10))}f}"

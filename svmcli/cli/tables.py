@@ -11,6 +11,11 @@ from svmcli.cli.messages import printable
 Rows = Sequence[Sequence[Any]]
 
 UNCUT_WIDTH = 10**6  # a pipe has no edge
+BAR_WIDTH = 24
+
+
+class Figure(str):
+    """A number that is already worded, and still aligns to the right."""
 
 
 def console() -> Any:
@@ -38,10 +43,26 @@ def cell(value: Any) -> str:
     return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
 
 
-def percent(share: float | None) -> str:
+def percent(share: float | None, decimals: int = 2) -> str:
     if share is None or math.isnan(share):
         return "-"
-    return f"{min(share, 0.9999) if share < 1 else share:.2%}"  # only all rows are 100%
+    if share < 1:  # only all rows are 100%
+        share = min(share, 0.9999)
+        while round(100 * share, decimals) == 100:
+            decimals += 1
+    return f"{share:.{decimals}%}"
+
+
+def decimals_for(step: float) -> int:
+    """The decimal places that it takes to show a step of this size; below 0 for tens and more."""
+    return min(12, -math.floor(math.log10(step)))
+
+
+def bars(values: Sequence[float]) -> list[str]:
+    """The largest value fills the width. One that is not above 0 has no bar."""
+    longest = max((value for value in values if value > 0), default=1)
+    eighths = [round(8 * BAR_WIDTH * value / longest) if value > 0 else 0 for value in values]
+    return ["█" * (count // 8) + " ▏▎▍▌▋▊▉"[count % 8].strip() for count in eighths]
 
 
 def show_line(text: str = "", style: str = "") -> None:
@@ -114,7 +135,9 @@ def _show(table: Any) -> None:
 
 
 def _is_figure(value: Any) -> bool:
-    return not isinstance(value, str) or value in ("", "-") or value.endswith("%")
+    if isinstance(value, Figure) or not isinstance(value, str):
+        return True
+    return value in ("", "-") or value.endswith("%")
 
 
 def _columns_that_fit(header: Sequence[str], rows: Rows) -> int:

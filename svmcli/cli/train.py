@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from svmcli.cli import scorecard
 from svmcli.cli.budget import TrainingBudget
-from svmcli.cli.evaluate import headline
 from svmcli.cli.fitting import STOPPED_EARLY, fit_and_save
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
@@ -58,23 +58,36 @@ def train(
 
 def _show(fit: "Fit", showing: Output) -> None:
     from svmcli.cli import model_view
+
+    if showing.format in ("json", "csv"):
+        _write(fit, showing)
+    else:
+        show_line()
+        figures = model_view.show_model(fit.model, showing.limit(WEIGHTS_SHOWN), fit.rows)
+        show_figures(figures + _on_training_rows(fit))
+        if fit.training and fit.cv:
+            show_line()
+            rows = scorecard.headline(fit.cv, beside=fit.training)
+            show_table(["", "cross-validated", "95% interval", "training rows"], rows)
+            if "per_class" in fit.cv:
+                scorecard.show_classes(fit.cv, showing, "class, cross-validated")
+    if fit.training and "on_margin" in fit.training:
+        model_view.explain_crowded_margin(
+            fit.model, fit.training["on_margin"], fit.training["rows"]
+        )
+
+
+def _write(fit: "Fit", showing: Output) -> None:
+    from svmcli.cli.model_view import with_names
     from svmcli.reports.margin import describe
 
     summary = describe(fit.model) | {"seconds": fit.seconds, "training": fit.training}
     if fit.cv:
         summary["cv"] = fit.cv
     if showing.format == "json":
-        return write_json(summary)
-    if showing.format == "csv":
-        return showing.write_figures(model_view.with_names(summary))
-    show_line()
-    model_view.show_model(fit.model, showing.limit(WEIGHTS_SHOWN))
-    show_figures(model_view.figures(fit.model, summary, fit.rows) + _on_training_rows(fit))
-    if fit.training and fit.cv:
-        held_out, seen = headline(fit.cv), headline(fit.training)
-        show_line()
-        rows = [(name, value, seen[name]) for name, value in held_out.items()]
-        show_table(["", "cross-validated", "training rows"], rows)
+        write_json(summary)
+    else:
+        showing.write_figures(with_names(summary))
 
 
 def _on_training_rows(fit: "Fit") -> list[tuple[str, Any]]:

@@ -1,12 +1,24 @@
 """How a model's scores depend on the file's columns, each of which may be many features."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from svmcli.kernels.features import Array, Features
 from svmcli.model.machine import Machine
 from svmcli.table.dataset import positions
 from svmcli.table.encoder import Encoder
 from svmcli.table.transforms.products import multiply
+
+
+def stays_sparse(encoder: Encoder) -> bool:
+    """Whether each feature is one column of a sparse table."""
+    return bool(encoder.schema.sparse_width) and not len(encoder.center)
+
+
+def largest(values: Array, count: int) -> Array:
+    """The positions of the largest values, leaving out any that are not above 0."""
+    places = np.flatnonzero(values > 0)
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def linear_weights(machine: Machine) -> Array:
@@ -23,15 +35,15 @@ def linear_weights(machine: Machine) -> Array:
     return weights if machine.relevance is None else weights * machine.relevance
 
 
-def feature_effects(encoder: Encoder, weights: Array) -> Array:
+def feature_effects(weights: Array, deviations: Array) -> Array:
     """How far each feature moves the scores over the training rows, as a standard deviation."""
     sizes = np.sqrt(np.einsum("ij,ij->j", weights, weights))
-    return sizes * encoder.deviations if len(encoder.deviations) else sizes
+    return sizes * deviations if len(deviations) else sizes
 
 
 def column_effects(encoder: Encoder, machine: Machine) -> Array:
     """The same for each of `schema.columns`, from the weights alone."""
-    squares = feature_effects(encoder, linear_weights(machine)) ** 2
+    squares = feature_effects(linear_weights(machine), encoder.deviations) ** 2
     return np.sqrt(np.bincount(encoder.feature_columns, squares))
 
 
@@ -44,7 +56,7 @@ class Mixer:
         self.of_number = self.of_feature[: len(encoder.center)]
         self.of_code = positions(schema.categorical, () if schema.sparse_width else schema.columns)
 
-    def mixed(self, own: Features, other: Features, columns: Array) -> Features:
+    def mixed(self, own: Features, other: Features, columns: ArrayLike) -> Features:
         """The rows of `own`, with these columns from the same rows of `other`."""
         count = len(self.of_number)
         taken = np.isin(self.of_number, columns)

@@ -8,7 +8,7 @@ from svmcli.io.sources import Source, paths_of
 from svmcli.kernels.features import Array
 from svmcli.settings import ReadOptions
 
-READ_UNASKED = 500 * 10**6  # bytes; a larger table is read only if the user names it
+READ_UNASKED = 200 * 10**6  # bytes; a larger table is read only if the user names it
 
 
 @dataclass(frozen=True)

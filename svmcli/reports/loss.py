@@ -1,5 +1,6 @@
 """Each row's margin, loss and place, and what they add up to."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +21,7 @@ STATUSES = ("outside", "on", "inside", "misclassified")
 OUTSIDE, ON, INSIDE, MISCLASSIFIED = range(4)
 EXACT_BAND, SOLVER_BAND = 1e-6, 1e-3  # a row this close to the margin is on it
 EXACT_GAP = 1e-8
+SAME_OBJECTIVE = 1e-3  # relative; a kernel fit's own figure may rest on float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Objective:
     cost: Callable[[Array, Array, Array | None], float]
     band: float = EXACT_BAND
     calibration: Calibration | None = None  # it moves predictions, but not the margin
+    fitted: float | None = None  # its value on a model's training rows
 
     @staticmethod
     def of(model: Model) -> "Objective":
@@ -50,6 +53,7 @@ class Objective:
             machine.cost,
             band,
             model.calibration,
+            machine.certificate.objective,
         )
 
     @property
@@ -66,6 +70,10 @@ class Objective:
             "regress": f"max(0, |y - f(x)| - {rule.epsilon:g})",
             "one-class": "max(0, -f(x))",
         }[rule.scheme] + ("^2" if rule.squared else "")
+
+    def is_fitted(self, value: float) -> bool:
+        """Whether rows with this objective may be the ones that the model was fitted to."""
+        return self.fitted is not None and math.isclose(value, self.fitted, rel_tol=SAME_OBJECTIVE)
 
     def places(self, scores: Array, labels: Array) -> Array:
         """Positions in STATUSES. Rows lose inside a margin, but outside a tube or a region."""
@@ -172,9 +180,19 @@ class LossReport:
         return {name: column[order] for name, column in columns.items()}
 
 
+def count_on_margin(rule: DecisionRule, scores: Array, labels: Array) -> int:
+    shortfalls = rule.shortfalls(scores, labels).max(axis=1)
+    return int((np.abs(shortfalls) < SOLVER_BAND * rule.delta).sum())
+
+
 def with_ids(data: Dataset, columns: Columns) -> Columns:
     """The --id columns, then these. An id named like one of ours becomes id_NAME."""
-    ids = {f"id_{name}" if name in columns else name: text for name, text in data.ids.items()}
+    ids = {}
+    for name, text in data.ids.items():
+        free = name
+        while free in columns or (free != name and free in data.ids) or free in ids:
+            free = f"id_{free}"
+        ids[free] = text
     return ids | columns
 
 
@@ -185,4 +203,6 @@ def require_weights(model: Model) -> None:
 
 def _without_scaling(encoder: Encoder) -> Encoder:
     """Weights are shown in the file's units, so their gradient is too."""
+    if encoder.scale == "rank":  # its weights are those of the ranks
+        return encoder
     return replace(encoder, scale="none", magnitudes=np.empty(0))

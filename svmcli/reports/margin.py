@@ -1,17 +1,17 @@
 """A model's hyperplanes, margin widths and support vectors, in the file's own units."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmcli.kernels.features import Array, Features
+from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.model.decision_rule import JOINT_SCHEMES
+from svmcli.model.influence import feature_effects, stays_sparse
 from svmcli.model.model import Model
-from svmcli.reports.loss import LossReport, Objective
-from svmcli.runtime import Control
-from svmcli.table.dataset import Dataset
+from svmcli.table.columns import column_names
+from svmcli.table.dataset import Dataset, positions
 from svmcli.table.labels import sort_classes
 
 NOISE = 1e-9  # a term that moves a score by this share of the margin is shown as 0
@@ -22,43 +22,90 @@ WIDE = 10_000  # a sparse row with more columns is given by its non-zero values
 class ShownWeights:
     """A linear model's functions for people to read: the solver's noise is 0."""
 
-    weights: Array  # functions x features, in the file's units
+    features: Array  # positions; of a sparse table's millions, only those with a weight
+    weights: Array  # functions x those features, in the file's units
     bias: Array
     scaled: Array
     scaled_bias: Array
+    deviations: Array  # of those features in training; 1 where they are not known
 
     @staticmethod
     def of(model: Model) -> "ShownWeights":
-        machine, rule = model.machine, model.machine.rule
-        assert machine.weights is not None
-        unit = min(rule.delta, model.settings.C or 1)  # true weights shrink with a tiny C
-        noise = NOISE * (rule.epsilon if rule.scheme == "regress" else unit)
-        reach = machine.support.vectors.squared_norms().max(initial=1) ** 0.5
-        scaled = np.where(np.abs(machine.weights) * reach < noise, 0, machine.weights)
-        weights, bias = model.encoder.in_file_units(scaled, machine.bias)
-        bias, scaled_bias = (np.where(np.abs(b) < noise, 0, b) for b in (bias, machine.bias))
-        return ShownWeights(weights, bias, scaled, scaled_bias)
+        machine, encoder = model.machine, model.encoder
+        scaled = without_noise(model).machine.weights
+        assert scaled is not None
+        if stays_sparse(encoder):
+            features = np.flatnonzero(scaled.any(axis=0))
+            scaled = scaled[:, features]
+        else:
+            features = np.arange(scaled.shape[1])
+        known = len(encoder.deviations)
+        deviations = encoder.deviations[features] if known else np.ones(len(features))
+        if len(encoder.magnitudes):
+            weights, bias = scaled / encoder.magnitudes[features], machine.bias
+        else:
+            weights, bias = encoder.in_file_units(scaled, machine.bias)
+        bias, scaled_bias = (
+            np.where(np.abs(b) < _noise(model), 0, b) for b in (bias, machine.bias)
+        )
+        return ShownWeights(features, weights, bias, scaled, scaled_bias, deviations)
+
+    def ranked(self, functions: slice = slice(None)) -> Array:
+        """Positions in `features`, by effect: a large weight that few rows feel counts little."""
+        return np.argsort(-feature_effects(self.scaled[functions], self.deviations), kind="stable")
+
+    def names(self, model: Model, places: Array) -> list[str]:
+        if stays_sparse(model.encoder):
+            return column_names(model.schema, self.features[places])
+        names = model.encoder.feature_names
+        return [names[place] for place in places]
 
     def table(self, model: Model, limit: int) -> tuple[list[str], list[list[Any]]]:
-        """Header and rows: the features of largest scaled weight, then the bias."""
-        top = np.argsort(-np.linalg.norm(self.scaled, axis=0), kind="stable")[:limit]
+        """Header and rows: the features of largest effect, then the bias."""
+        top = self.ranked()[:limit]
         header = model.function_names if len(self.bias) > 1 else ["weight"]
         values = np.vstack([self.weights.T[top], self.bias])
-        if len(self.bias) == 1 and model.encoder.scale != "none":
+        if len(self.bias) == 1 and has_scaled_form(model):
             header.append("scaled")
             values = np.column_stack([values, np.append(self.scaled[0, top], self.scaled_bias)])
-        features = model.encoder.feature_names
-        names = [*(features[column] for column in top), "(bias)"]
+        names = [*self.names(model, top), "(bias)"]
         return ["feature", *header], [[name, *row] for name, row in zip(names, values, strict=True)]
+
+
+def without_noise(model: Model) -> Model:
+    """With 0 for each weight that is only the solver's rounding, so that nobody reads into it."""
+    machine, encoder = model.machine, model.encoder
+    if machine.weights is None:
+        return model
+    reach = max(
+        machine.support.vectors.squared_norms().max(initial=1) ** 0.5,  # all that format 1 tells
+        np.abs(encoder.means).max(initial=0) + encoder.deviations.max(initial=0),
+    )
+    least = _noise(model) / reach
+    is_noise = (machine.weights != 0) & (-least < machine.weights) & (machine.weights < least)
+    if not is_noise.any():
+        return model
+    return replace(model, machine=replace(machine, weights=np.where(is_noise, 0, machine.weights)))
+
+
+def _noise(model: Model) -> float:
+    rule = model.machine.rule
+    unit = min(rule.delta, model.settings.C or 1)  # true weights shrink with a tiny C
+    return NOISE * (rule.epsilon if rule.scheme == "regress" else unit)
+
+
+def has_scaled_form(model: Model) -> bool:
+    """Whether its weights differ between the file's units and the scaled columns."""
+    return model.machine.weights is not None and model.encoder.scale not in ("none", "rank")
 
 
 def describe(model: Model) -> dict[str, Any]:
     machine, certificate = model.machine, model.machine.certificate
-    weights, bias, norms = None, machine.bias, machine.margin_norms
+    weights, bias = None, machine.bias
     if machine.weights is not None:
         weights, bias = model.encoder.in_file_units(machine.weights, machine.bias)
-        norms = _norms(model, weights)
-    return {
+    scaled_widths = widths_of(model, machine.margin_norms)
+    summary: dict[str, Any] = {
         "classes": list(sort_classes(model.schema.classes)),
         "positive": model.classes[1] if machine.rule.scheme == "binary" else None,
         "features": model.encoder.feature_names,
@@ -66,91 +113,145 @@ def describe(model: Model) -> dict[str, Any]:
         "weights": weights,
         "weights_scaled": machine.weights,
         "bias": bias,
-        "margin_width": _widths(model, norms),
-        "margin_width_scaled": _widths(model, machine.margin_norms),
+        "margin_width": margin_widths(model, np.arange(len(scaled_widths))),
+        "margin_width_scaled": scaled_widths,
         "n_support": machine.support.count,
         "objective": certificate.objective,
         "gap": certificate.gap,
         "converged": certificate.converged,
+        "solver": certificate.solver or None,
         "history": certificate.history,
         "settings": asdict(model.settings) | {"scale": model.encoder.scale},
     }
+    if model.settings.cell_size:
+        summary["cells"] = machine.n_cells
+    if machine.relevance is not None:
+        summary["relevance"] = dict(zip(model.schema.columns, column_relevance(model), strict=True))
+    if model.calibration is not None:
+        summary["threshold"] = model.calibration.threshold
+    if model.origin is not None:
+        summary["version"] = model.origin.version
+        summary["training_files"] = [asdict(file) for file in model.origin.files]
+    return summary
 
 
-def margin_names(model: Model) -> list[str]:
-    """What each of the margin widths separates."""
-    rule, classes = model.machine.rule, model.classes
-    if rule.scheme == "ovr":
-        return [f"{name} | the rest" for name in classes]
-    return [f"{classes[i]} | {classes[j]}" for i, j in rule.pairs]
+def column_relevance(model: Model) -> Array:
+    """For each of the file's columns. Its levels or words count by how much each varies."""
+    relevance, encoder = model.machine.relevance, model.encoder
+    assert relevance is not None
+    shares = encoder.deviations if len(encoder.deviations) else np.ones(len(relevance))
+    totals = np.bincount(encoder.feature_columns, shares)
+    return np.bincount(encoder.feature_columns, shares * relevance) / np.where(totals, totals, 1)
 
 
-def support_vectors(model: Model, positions: Array) -> dict[str, Any]:
-    """Columns for these of the support vectors. Values that the model did not keep are None."""
-    support = model.machine.support
-    labels, nothing = support.labels[positions], np.full(len(positions), None)
-    if model.settings.task == "classify":
-        labels = np.array(model.classes, object)[labels]
-    kept = (positions < len(support.vectors)) & (model.settings.kernel != "precomputed")
-    values = iter(_values(model, support.vectors.take(positions[kept])) if kept.any() else ())
-    return {
-        "row": support.rows[positions],
-        "label": nothing if model.settings.task == "one-class" else labels,
-        "alpha": nothing if support.alpha is None else support.alpha[positions],
-        "values": [next(values) if known else None for known in kept],
-    }
+def margin_names(model: Model, margins: Array) -> list[str]:
+    """What each of these margins separates."""
+    classes = model.classes
+    if model.machine.rule.scheme == "ovr":
+        return [f"{classes[label]} | the rest" for label in margins]
+    firsts, seconds = np.triu_indices(len(classes), 1)
+    return [f"{classes[firsts[pair]]} | {classes[seconds[pair]]}" for pair in margins]
 
 
-def has_wide_vectors(model: Model) -> bool:
-    return model.schema.sparse_width > WIDE and model.machine.support.vectors.sparse is not None
+def margin_widths(model: Model, margins: Array) -> Array:
+    """Those of a linear model are in the file's units."""
+    machine = model.machine
+    if machine.weights is None or not has_scaled_form(model) or not len(margins):
+        return widths_of(model, machine.margin_norms[margins])
+    weights, _ = model.encoder.in_file_units(machine.weights, machine.bias)
+    if machine.rule.scheme not in JOINT_SCHEMES:
+        return widths_of(model, np.sqrt(np.einsum("ij,ij->i", weights, weights))[margins])
+    pairs = np.column_stack(np.triu_indices(len(weights), 1))[margins]
+    batches = np.array_split(pairs, 1 + len(pairs) // len(weights))  # each as large as the weights
+    norms = [np.linalg.norm(weights[each[:, 0]] - weights[each[:, 1]], axis=1) for each in batches]
+    return widths_of(model, np.concatenate(norms))
 
 
-def place_rows(
-    model: Model, chunks: Iterable[Dataset], control: Control | None = None
-) -> tuple[Model, dict[str, int]]:
-    """How many rows fall in each place. Its training file gives a model all its vectors back."""
-    support = model.machine.support
-    lacking, found = len(support.vectors) < len(support.rows), []
-
-    def noting_support() -> Iterator[Dataset]:
-        for data in chunks:
-            if lacking and (own := np.isin(data.rows, support.rows)).any():
-                found.append(model.encoder.encode(data.take(np.flatnonzero(own))))
-            yield data
-
-    report = LossReport(Objective.of(model), model.score_chunks(noting_support(), control))
-    places = report.totals()["status_counts"]
-    if sum(map(len, found)) == len(support.rows) > 0:
-        vectors = Features.stack(found)
-        if same_rows(vectors.take(slice(len(support.vectors))), support.vectors):
-            machine = replace(model.machine, support=replace(support, vectors=vectors))
-            return replace(model, machine=machine), places
-    return model, places
-
-
-def _norms(model: Model, weights: Array) -> Array:
-    if model.machine.rule.scheme not in JOINT_SCHEMES:
-        return np.linalg.norm(weights, axis=1)
-    return np.concatenate(
-        [np.linalg.norm(weights[i + 1 :] - weights[i], axis=1) for i in range(len(weights))]
-    )
-
-
-def _widths(model: Model, norms: Array) -> Array:
+def widths_of(model: Model, norms: Array) -> Array:
     if model.settings.task != "classify":
         return np.empty(0)
     with np.errstate(divide="ignore"):
         return 2 * model.machine.rule.delta / norms
 
 
-def _values(model: Model, vectors: Features) -> list[Any]:
-    if not has_wide_vectors(model):
+def support_vectors(model: Model, places: Array, found: Dataset | None = None) -> dict[str, Any]:
+    """Columns for these of the support vectors. `found` holds their rows of the training file."""
+    support = model.machine.support
+    labels, nothing = support.labels[places], np.full(len(places), None)
+    if model.settings.task == "classify":
+        labels = np.array(model.classes, object)[labels]
+    if model.settings.kernel == "precomputed":
+        values = nothing.tolist()
+    elif found is None:
+        values = kept_values(model, places)
+    else:
+        values = file_values(model, found.take(found.rows.searchsorted(support.rows[places])))
+    return {
+        "row": support.rows[places],
+        "label": nothing if model.settings.task == "one-class" else labels,
+        "alpha": nothing if support.alpha is None else support.alpha[places],
+        "values": values,
+    }
+
+
+def rows_among(chunks: Iterable[Dataset], rows: Array) -> Dataset | None:
+    """The rows with these numbers, if all are there. Reading stops at the last of them."""
+    parts, missing = [], len(rows)
+    for chunk in chunks:
+        parts.append(chunk.take(np.flatnonzero(np.isin(chunk.rows, rows))))
+        missing -= len(parts[-1])
+        if not missing:
+            return Dataset.concat(parts)
+    return None
+
+
+def file_values(model: Model, data: Dataset) -> list[Any]:
+    """For each row, a value for each of `schema.columns`; None for a gap among numbers."""
+    if data.sparse is not None:
+        return _by_name(model, data.sparse) if is_wide(model) else data.sparse.toarray().tolist()
+    schema = data.schema
+    numbers = data.numbers.astype(object)
+    numbers[np.isnan(data.numbers)] = None
+    levels = zip(schema.levels, data.codes.T, strict=True)
+    categories = [np.array([*names, ""], object)[codes] for names, codes in levels]
+    table = np.column_stack([numbers, *categories, *data.texts])
+    stored = schema.numeric + schema.categorical + schema.text
+    return table[:, positions(model.schema.columns, stored)[:-1]].tolist()
+
+
+def kept_values(model: Model, places: Array) -> list[Any]:
+    """The same from the model's own vectors; None for each one that it does not hold."""
+    vectors, schema = model.machine.support.vectors, model.schema
+    held = places[places < len(vectors)]
+    if not len(held):
+        return [None] * len(places)
+    rows = _decoded(model, vectors.take(held))
+    if model.origin is not None and model.origin.gaps is not None and len(model.origin.gaps):
+        numeric = positions(schema.numeric, schema.columns)
+        cells = held[:, None] * len(schema.numeric) + np.arange(len(schema.numeric))
+        for row, column in np.argwhere(np.isin(cells, model.origin.gaps)):
+            rows[row][numeric[column]] = None
+    by_place = dict(zip(held.tolist(), rows, strict=True))
+    return [by_place.get(place) for place in places.tolist()]
+
+
+def is_wide(model: Model) -> bool:
+    return model.schema.sparse_width > WIDE
+
+
+def _decoded(model: Model, vectors: Features) -> list[Any]:
+    if not is_wide(model):
         return model.encoder.decode(vectors)
-    assert vectors.sparse is not None
-    magnitudes, names = model.encoder.magnitudes, model.schema.columns
-    rows = (vectors.sparse.multiply(magnitudes) if len(magnitudes) else vectors.sparse).tolil()
+    if vectors.sparse is None:
+        return _by_name(model, Features.of(np.array(model.encoder.decode(vectors))).to_sparse())
+    magnitudes = model.encoder.magnitudes
+    return _by_name(model, vectors.sparse * magnitudes if len(magnitudes) else vectors.sparse)
+
+
+def _by_name(model: Model, matrix: Sparse) -> list[Any]:
+    rows = matrix.tolil()
     return [
-        {names[column]: value for column, value in zip(columns, values, strict=True)}
+        dict(zip(column_names(model.schema, columns), values, strict=True))
         for columns, values in zip(rows.rows, rows.data, strict=True)
     ]
 

@@ -35,7 +35,8 @@ def measure(
         return errors.figures()[name]
     counts = confusion(labels, predicted, rule.n_classes, weights)
     if name == "cost":
-        return mean_cost(counts, None if calibration is None else calibration.miss_costs)
+        total = total_cost(counts, None if calibration is None else calibration.miss_costs)
+        return defined(_ratios(np.array(total), counts.sum()))
     if name == "f1":
         return headline_of(rule, f1_scores(counts))
     return accuracy(counts) if name == "accuracy" else balanced_accuracy(counts)
@@ -49,7 +50,7 @@ def positive_of(rule: DecisionRule) -> int | None:
 def headline_of(rule: DecisionRule, by_class: Array) -> float | None:
     """The positive class's figure; with more than two classes, their mean."""
     positive = positive_of(rule)
-    return _mean_of_defined(by_class) if positive is None else defined(by_class[positive])
+    return mean_of_defined(by_class) if positive is None else defined(by_class[positive])
 
 
 def confusion(labels: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
@@ -74,13 +75,12 @@ def f1_scores(counts: Array) -> Array:
 
 
 def balanced_accuracy(counts: Array) -> float | None:
-    return _mean_of_defined(recalls(counts))
+    return mean_of_defined(recalls(counts))
 
 
-def mean_cost(counts: Array, miss_costs: Array | None) -> float | None:
+def total_cost(counts: Array, miss_costs: Array | None) -> float:
     missed = counts.sum(axis=1) - counts.diagonal()
-    total = missed.sum() if miss_costs is None else missed @ miss_costs
-    return defined(_ratios(total, counts.sum()))
+    return float(missed.sum() if miss_costs is None else missed @ miss_costs)
 
 
 def rankings(rule: DecisionRule, scores: Array) -> Array:
@@ -100,22 +100,6 @@ def curves(ranks: Array, labels: Array, weights: Array | None = None) -> Iterato
     for label, column in enumerate(columns):
         own = labels == label
         yield Curve.of(column, own, weights) if own.any() and not own.all() else None
-
-
-def auc(parts: list[tuple[Array, Array]], weights: Array | None = None) -> float | None:
-    """From chunks of rankings and labels. Of many classes, the mean of each against the rest."""
-    labels = np.concatenate([labels for _, labels in parts])
-    width, areas = parts[0][0].shape[1], []
-    for column, label in enumerate(range(width) if width > 1 else [1]):
-        own = labels == label
-        if own.any() and not own.all():
-            positives = np.concatenate([ranks[held == label, column] for ranks, held in parts])
-            negatives = np.concatenate([ranks[held != label, column] for ranks, held in parts])
-            if weights is None:
-                areas.append(_area(positives, negatives))
-            else:
-                areas.append(_weighted_area(positives, negatives, weights[own], weights[~own]))
-    return _mean_of_defined(np.array(areas))
 
 
 class Errors:
@@ -152,28 +136,10 @@ def defined(value: float | Array) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _area(positives: Array, negatives: Array) -> float:
-    """The chance that a positive outranks a negative, ties counting half. Sorts in place."""
-    positives.sort()
-    negatives.sort()
-    wins = 0
-    for start in range(0, len(positives), 2**18):
-        part = positives[start : start + 2**18]
-        wins += int((negatives.searchsorted(part) + negatives.searchsorted(part, "right")).sum())
-    return wins / (2 * len(positives) * len(negatives))
-
-
-def _weighted_area(positives: Array, negatives: Array, ours: Array, theirs: Array) -> float:
-    order = negatives.argsort()
-    ranked, below = negatives[order], np.append(0, theirs[order].cumsum())
-    wins = below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
-    return float(_ratios(ours @ wins, 2 * ours.sum() * below[-1]))
-
-
 def _ratios(parts: Array, wholes: Array) -> Array:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def _mean_of_defined(values: Array) -> float | None:
+def mean_of_defined(values: Array) -> float | None:
     values = values[np.isfinite(values)]
     return float(values.mean()) if len(values) else None

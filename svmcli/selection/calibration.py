@@ -12,14 +12,19 @@ from svmcli.model.model import Model
 from svmcli.model.probability import LEAST_SLOPE, Calibration, fit_parameters, refuse_majority
 from svmcli.reports import metrics
 from svmcli.reports.curves import Curve
+from svmcli.reports.loss import count_on_margin
 from svmcli.runtime import Control
-from svmcli.selection.folds import as_trained, out_of_fold
+from svmcli.selection.folds import out_of_fold
 from svmcli.selection.splits import most_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.examples import class_position, class_weights, classes_to_fit
+from svmcli.training.backends import allows
+from svmcli.training.examples import class_position, class_weights, classes_to_fit, rows_that_count
+from svmcli.training.fit import fit_model
 
 FOLDS = 5
+TIED_SHARE, TIED_ROWS = 0.1, 10  # half a fold: chance puts far fewer held-out rows on the margin
+NO_WEIGHT = 1e-6
 
 
 def with_positive(data: Dataset, settings: Settings, asked_by: str | None = None) -> Settings:
@@ -54,11 +59,22 @@ def with_positive(data: Dataset, settings: Settings, asked_by: str | None = None
 
 
 def calibrate(model: Model, data: Dataset, settings: Settings, control: Control) -> Model:
-    """The same machine, with probabilities that its predictions then follow."""
-    data = as_trained(data, model.schema.classes)
+    """With probabilities, which its predictions then follow.
+
+    A model that can have no useful threshold is refitted with the squared hinge.
+    """
+    data = rows_that_count(data, model.schema.classes)
     assert data.labels is not None
     k = max(2, min(FOLDS, most_folds(data)))
     scores, rule = out_of_fold(model, data, settings, k, control), model.machine.rule
+    smooth = replace(settings, loss="squared-hinge")
+    if _chosen_option(settings) and _cannot_rank(model, scores, data.labels) and allows(smooth):
+        notices.warning(
+            "With the hinge, many rows tie on the margin, and no threshold can tell them apart. "
+            "Using --loss squared-hinge instead."
+        )
+        refitted = fit_model(data, smooth, control)
+        return calibrate(replace(refitted, origin=model.origin), data, smooth, control)
     calibration = fit_calibration(scores, data.labels, data.weights, rule, model.classes, settings)
     model = replace(model, calibration=calibration)
     if (calibration.parameters[: rule.n_classes] == LEAST_SLOPE).all():
@@ -105,6 +121,15 @@ def fit_calibration(
     return replace(calibration, threshold=threshold, positive_share=float(totals[1] / totals.sum()))
 
 
+def _cannot_rank(model: Model, held_out: Array, labels: Array) -> bool:
+    """A linear hinge often gives up on a rare class: in some fold, or at last, w is about 0."""
+    machine = model.machine
+    if machine.weights is None or machine.rule.squared:
+        return False
+    tied = count_on_margin(machine.rule, held_out, labels)
+    return tied > max(TIED_SHARE * len(labels), TIED_ROWS) or machine.margin_norms.max() < NO_WEIGHT
+
+
 def _threshold_on(curve: Curve, settings: Settings) -> float:
     """The highest that gives the recall, or the one of most recall that gives the precision."""
     if settings.recall:
@@ -125,7 +150,4 @@ def _chosen_option(settings: Settings) -> str | None:
         "--recall": settings.recall,
         "--precision": settings.precision,
     }
-    given = [option for option, value in values.items() if value is not None]
-    if len(given) > 1:
-        raise UsageError(f"{' and '.join(given)} each choose the threshold. Give only one.")
-    return given[0] if given else None
+    return next((option for option, value in values.items() if value is not None), None)

@@ -17,12 +17,10 @@ import numpy as np
 from svmcli.errors import SvmError
 from svmcli.io.formats import open_table
 from svmcli.io.sources import Source, paths_of
-from svmcli.settings import ReadOptions, Settings, Task
+from svmcli.settings import ReadOptions, Task
 from svmcli.table.dataset import Dataset
-from svmcli.table.encoder import Encoder
 from svmcli.table.inference.census import Census, Finisher, settle
 from svmcli.table.inference.plan import Plan
-from svmcli.table.learning import learn_encoder
 from svmcli.table.reader.drafting import draft_part, make_plan, read_by_plan
 from svmcli.table.statistics import Sweep
 
@@ -63,11 +61,6 @@ def fill(store: Any, source: Source, options: ReadOptions, task: Task = "classif
     loader = read_by_plan(paths, options, task, attempt)
     store.schema, store.rows = loader.finisher.schema, loader.rows
     store.map(loader)
-
-
-def read(source: Source, options: ReadOptions, store: Any, scale: Any) -> tuple[Encoder]:
-    fill(store, source, options)
-    return (learn_encoder(store.schema, store.each, Settings(scale=scale)),)
 
 
 def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:

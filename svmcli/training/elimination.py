@@ -11,7 +11,7 @@ from svmcli.model.influence import Mixer, column_effects
 from svmcli.model.model import Model
 from svmcli.runtime import Control, quietly
 from svmcli.settings import Settings
-from svmcli.table.columns import with_columns
+from svmcli.table.columns import column_count, column_names, with_columns
 from svmcli.table.dataset import Dataset
 
 SURPLUS_KEPT = 2 / 3  # in each round: the steps shrink to single columns, for three fits' work
@@ -21,8 +21,7 @@ SHUFFLED_ROWS = 500
 
 def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
     """The same rows with the most useful columns, judged by these rows alone."""
-    wanted, schema = settings.select, data.schema
-    width = schema.sparse_width or len(schema.columns)
+    wanted, width = settings.select, column_count(data.schema)
     if wanted is None or width <= wanted:
         return data
     if settings.task == "one-class" or settings.kernel == "precomputed":
@@ -39,7 +38,7 @@ def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
         usefulness = _usefulness(model, narrow, control)
         count = wanted + int(SURPLUS_KEPT * (len(kept) - wanted))
         kept = np.sort(kept[np.argsort(-usefulness, kind="stable")[:count]])
-    names = _names(data, kept)
+    names = column_names(data.schema, kept)
     notices.info(f"Selected {wanted:,} of {width:,} columns: {listing(names, 10)}.")
     return with_columns(data, names)
 
@@ -47,20 +46,14 @@ def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
 def _with_only(data: Dataset, kept: Array) -> Dataset:
     """A sparse table stays sparse until the end."""
     if data.sparse is None:
-        return with_columns(data, _names(data, kept))
+        return with_columns(data, column_names(data.schema, kept))
     schema = replace(data.schema, sparse_width=len(kept))
     return replace(data, schema=schema, sparse=data.sparse[:, kept])
 
 
-def _names(data: Dataset, kept: Array) -> list[str]:
-    if data.sparse is None:
-        return [data.schema.columns[column] for column in kept]
-    return [f"x{column + data.schema.first_index}" for column in kept]
-
-
 def _usefulness(model: Model, data: Dataset, control: Control) -> Array:
     """How much each column moves the scores."""
-    encoder, machine, count = model.encoder, model.machine, len(model.schema.columns)
+    encoder, machine, count = model.encoder, model.machine, column_count(model.schema)
     additive = machine.weights is not None and encoder.expand == 1
     if additive or count > SHUFFLED_COLUMNS:
         return column_effects(encoder, machine)
@@ -68,5 +61,5 @@ def _usefulness(model: Model, data: Dataset, control: Control) -> Array:
     rows = encoder.encode(data.take(random.permutation(len(data))[:SHUFFLED_ROWS]))
     others, scores = rows.take(random.permutation(len(rows))), machine.scores(rows, control)
     mixer = Mixer(encoder)
-    shuffled = (mixer.mixed(rows, others, np.array([column])) for column in range(count))
+    shuffled = (mixer.mixed(rows, others, [column]) for column in range(count))
     return np.array([np.std(machine.scores(each, control) - scores) for each in shuffled])

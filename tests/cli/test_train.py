@@ -3,6 +3,7 @@ import dataclasses
 import io
 import math
 import textwrap
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_cross_validated_figures_stand_beside_training_ones(svm):
     assert fit["training"]["accuracy"] == 1
     assert fit["cv"]["accuracy"] < 0.9
     assert fit["cv"].keys() == svm.json("evaluate", MODEL, svm.sample("iris")).keys()
-    assert "cross-validated  training rows" in svm(*options).stdout
+    assert "cross-validated  95% interval  training rows" in svm(*options).stdout
 
 
 def test_no_hard_margin_shows_the_witness_and_saves_nothing(svm):
@@ -100,8 +101,10 @@ def test_no_hard_margin_shows_the_witness_and_saves_nothing(svm):
     assert not Path(MODEL).exists()
 
 
-def test_the_time_limit_saves_the_model_and_exits_4(svm):
-    done = svm("train", svm.sample("breast_cancer"), "--time-limit", 1e-9, code=4)
+def test_the_time_limit_saves_the_model_and_exits_4(svm, monkeypatch):
+    looks = count()
+    monkeypatch.setattr(svmcli.Control, "expired", property(lambda _: next(looks) > 3))
+    done = svm("train", svm.sample("breast_cancer"), "--time-limit", 600, code=4)
     assert "duality gap" in done.stderr
     assert svmcli.load(MODEL).machine.certificate.stopped_early
 
@@ -164,7 +167,7 @@ def test_a_table_beyond_the_memory_budget_is_streamed(svm):
     assert streamed["training"] is None
     assert streamed["objective"] == approx(svm.json("train", data)["objective"], rel=2e-4)
     assert "Support vectors" in svm("train", data, "--memory", "1MB").stdout
-    assert "--cv" in svm("train", data, "--memory", "1MB", "--cv", 3, code=2).stderr
+    assert "--cv" in svm("train", data, "--memory", "1MB", "--cv", 3, code=1).stderr
 
 
 def test_a_large_kernel_model_says_that_its_accuracy_is_of_a_sample(svm, monkeypatch):

@@ -151,3 +151,23 @@ def test_one_class_counts_outliers_and_reads_labels_when_asked(svm):
     data = svm.file("a,b,truth\n0.5,0.5,inlier\n9,9,outlier\n8,8,inlier\n")
     assert svm.json("evaluate", MODEL, data)["outliers"] == 2
     assert svm.json("evaluate", MODEL, data, "--target", "truth")["correct"] == 2
+
+
+def test_one_class_is_judged_on_ordinary_labels(svm):
+    svm("train", svm.file("a,b\n0,0\n0,1\n1,0\n1,1\n"), "--task", "one-class", "--gamma", 0.1)
+    data = svm.file("a,b,label\n0.5,0.5,ok\n9,9,fraud\n8,8,error\n5,5,ok\n7,7,\n")
+    figures = svm.json("evaluate", MODEL, data, "--normal", "ok")
+    assert (figures["confusion"], figures["auc"]) == ([[1, 1], [0, 2]], 1)
+    assert figures["positive"] == "outlier"
+    assert "No row has" in svm("evaluate", MODEL, data, "--normal", "okay", code=1).stderr
+
+
+def test_average_precision_of_each_class():
+    scores, labels = two_classes()
+    figures = tallied(DecisionRule("binary"), ("a", "b"), scores, labels)
+    expected = [
+        reference.average_precision_score(1 - labels, -scores),
+        reference.average_precision_score(labels, scores),
+    ]
+    assert [entry["average_precision"] for entry in figures["per_class"]] == approx(expected)
+    assert figures["average_precision"] == approx(expected[1])

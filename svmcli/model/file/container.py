@@ -44,6 +44,7 @@ def save(model: Model, path: PathName) -> None:
     written = bytearray()
     header = json.dumps({"format": FORMAT, "model": MODEL.write(model, written)})
     arrays = bytes(written)
+    del written  # a large model is about to be held once more, for the check
     try:
         _model_of(json.loads(header), arrays)
     except MALFORMED as error:
@@ -103,8 +104,6 @@ def _open_envelope(content: bytes) -> tuple[Any, bytes]:
 def _model_of(header: Any, arrays: bytes) -> Model:
     if header["format"] == 1:
         from_format_1(header["model"])
-        if "offset" in (saved := header["model"]["calibration"] or {}):
-            header["model"]["calibration"] = {"parameters": saved, "capped": True}
     model: Model = MODEL.read(header["model"], arrays)
     check_model(model)
     return model

@@ -1,0 +1,134 @@
+"""Which columns a model leans on: how much worse it gets when each is shuffled."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from svmcli.errors import SvmError, UsageError, notices
+from svmcli.kernels.features import Array
+from svmcli.model.influence import Mixer, column_effects, largest, linear_weights
+from svmcli.model.model import Model
+from svmcli.reports import metrics
+from svmcli.runtime import Control
+from svmcli.table.columns import column_count, column_names
+from svmcli.table.dataset import Dataset
+
+SHUFFLES = 5
+MOST_COLUMNS = 200  # of more, only those with the largest weights are shuffled
+FEWEST_ROWS, MOST_ROWS = 500, 20_000
+MULTIPLICATIONS = 5e10  # what the sample of rows is sized for: some seconds
+KERNEL_OVERHEAD = 30  # a kernel value costs this many multiplications beside its columns'
+RANKING_COST = 1000  # and so many does ranking one score
+WORDS = 20
+
+
+def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[str, Any]:
+    if model.settings.kernel == "precomputed":
+        raise UsageError("`svm explain` needs the original columns, not a precomputed kernel.")
+    random = np.random.default_rng(model.settings.seed)
+    columns = _worth_shuffling(model)
+    data = _sample(chunks, _affordable_rows(model, len(columns)), random)
+    if len(data) < 2:
+        raise SvmError("Shuffling a column needs at least two rows. Give a larger table.")
+    features = model.encoder.encode(data)
+    judge = _Judge(model, data.labels, model.score_rows(data, control))
+    changes = np.empty((len(columns), SHUFFLES))
+    mixer = Mixer(model.encoder)
+    for shuffle in range(SHUFFLES):
+        others = features.take(random.permutation(len(data)))
+        for place, column in enumerate(columns):
+            scores = model.machine.scores(mixer.mixed(features, others, column), control)
+            changes[place, shuffle] = judge.worsening(scores)
+            control.report(done=shuffle * len(columns) + place + 1, total=changes.size)
+    names = column_names(model.schema, columns)
+    importances, spreads = changes.mean(axis=1), changes.std(axis=1, ddof=1)
+    return {
+        "rows": len(data),
+        "metric": judge.metric,
+        "unshuffled": judge.unshuffled,
+        "columns": [
+            {
+                "column": names[place],
+                "importance": float(importances[place]),
+                "spread": float(spreads[place]),
+            }
+            for place in np.argsort(-importances, kind="stable")
+        ],
+        "words": _top_words(model),
+    }
+
+
+class _Judge:
+    """By AUC, which neither a rare class nor the threshold blunts, or else by error or loss."""
+
+    def __init__(self, model: Model, labels: Array | None, scores: Array) -> None:
+        self.rule = model.machine.rule
+        self.labels = np.ones(len(scores), np.intp) if labels is None else labels
+        if self.rule.scheme == "regress":
+            self.metric = "rmse"
+        else:
+            self.metric = "auc" if np.ptp(self.labels) else "mean_loss"
+        self.unshuffled = self._measure(scores)
+
+    def worsening(self, scores: Array) -> float:
+        rise = self._measure(scores) - self.unshuffled
+        return 0.0 - rise if self.metric == "auc" else rise
+
+    def _measure(self, scores: Array) -> float:
+        if self.metric == "mean_loss":
+            return float(self.rule.losses(scores, self.labels).mean())
+        value = metrics.measure(self.metric, self.rule, scores, self.labels)
+        return np.nan if value is None else value
+
+
+def _worth_shuffling(model: Model) -> Array:
+    count = column_count(model.schema)
+    if count <= MOST_COLUMNS:
+        return np.arange(count)
+    notices.info(f"Shuffling the {MOST_COLUMNS} of {count:,} columns with the largest weights.")
+    return largest(column_effects(model.encoder, model.machine), MOST_COLUMNS)
+
+
+def _affordable_rows(model: Model, columns: int) -> int:
+    machine, rule = model.machine, model.machine.rule
+    vectors = machine.support.vectors
+    if machine.weights is not None:
+        cost = (vectors.dense.shape[1] + KERNEL_OVERHEAD) * rule.n_functions
+    else:
+        cost = (vectors.cells + KERNEL_OVERHEAD * len(vectors)) // machine.n_cells
+    cost += RANKING_COST * (rule.n_functions + vectors.dense.shape[1] // 10 + 1)
+    return int(np.clip(MULTIPLICATIONS / (SHUFFLES * columns * cost), FEWEST_ROWS, MOST_ROWS))
+
+
+def _sample(chunks: Iterable[Dataset], size: int, random: np.random.Generator) -> Dataset:
+    """Every row draws a lot, and the lowest lots are kept."""
+    kept: list[Dataset] = []
+    lots = np.empty(0)
+    for chunk in chunks:
+        lots = np.append(lots, random.random(len(chunk)))
+        lowest = np.sort(lots.argsort()[:size])
+        kept, lots = [Dataset.concat([*kept, chunk]).take(lowest)], lots[lowest]
+    return kept[0]
+
+
+def _top_words(model: Model) -> list[dict[str, Any]]:
+    """For each text column and class, the words that speak most for that class."""
+    encoder, rule = model.encoder, model.machine.rule
+    if not encoder.vocabulary:
+        return []
+    first = -len(encoder.vocabulary)
+    weights, owners = linear_weights(model.machine).T[first:], encoder.feature_columns[first:]
+    if len(encoder.deviations):
+        weights = weights * encoder.deviations[first:, None]
+    lists = []
+    for label, name in enumerate(model.classes or ("lower", "higher")):
+        if rule.n_functions == 1:
+            favour = weights[:, 0] if label == 1 else -weights[:, 0]
+        else:
+            favour = rule.own_scores(weights, np.full(len(weights), label))
+        for column in np.unique(owners):
+            top = largest(np.where(owners == column, favour, 0), WORDS)
+            words = [encoder.vocabulary[word] for word in top]
+            lists.append({"column": model.schema.columns[column], "label": name, "words": words})
+    return lists
