@@ -1,6 +1,8 @@
 """Counts threads, bytes and limits, with far more threads than this machine may have."""
 
+import gc
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier, Event, Lock
 
@@ -210,3 +212,15 @@ def test_long_work_speaks_without_a_terminal(monkeypatch, capsys):
     budget.Budget().run(work)
     text = "".join(said) + capsys.readouterr().err
     assert "1 of 4 done, roughly" in text and text.count("Try less.") == 1
+
+
+def test_finished_work_is_freed_without_the_garbage_collector():
+    items = [Crowd(), Crowd()]
+    watched = weakref.ref(items[0])
+    gc.disable()
+    try:
+        Control(threads=1).jobs(lambda item, _: item, items)
+        items.clear()
+        assert watched() is None
+    finally:
+        gc.enable()

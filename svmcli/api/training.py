@@ -102,7 +102,7 @@ def _train_in_memory(
     from svmcli.training.fit import fit_model
 
     started = time.perf_counter()
-    data = read_training(source, options, settings.task)
+    data = read_training(source, options, settings.task if settings.normal is None else "classify")
     read = time.perf_counter()
     if settings.probability:
         settings = with_positive(data, settings)

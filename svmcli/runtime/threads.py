@@ -30,44 +30,50 @@ def in_parallel(
     abandoned: Event | None = None,
 ) -> list[Result]:
     """Take items from a queue, on this thread and on spare ones, `width` at a time at most."""
-    waiting = deque(enumerate(items))
-    results: list[Any] = [None] * len(items)
+    queue = _Queue(work, items, abandoned or Event())
     helpers: list[Future[None]] = []
-    errors: list[BaseException] = []
+    try:
+        while queue.waiting:
+            while len(queue.waiting) > 1 and len(helpers) < width - 1 and spare.acquire(False):
+                helpers.append(_pool().submit(copy_context().run, queue.help_out, spare))
+            queue.do_next()
+        if helpers:
+            spare.release()  # while it waits, this thread is spare too
+            wait(helpers)
+            spare.acquire()
+    except KeyboardInterrupt as interrupt:
+        queue.fail(interrupt)
+        raise
+    if queue.errors:
+        raise queue.errors[0]
+    return queue.results
 
-    def take_items(recruiting: bool) -> None:
-        while True:
-            try:
-                position, item = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                while recruiting and waiting and len(helpers) < width - 1 and spare.acquire(False):
-                    helpers.append(_pool().submit(copy_context().run, help_out))
-                results[position] = work(item)
-            except BaseException as error:
-                errors.append(error)
-                waiting.clear()
-                if abandoned:
-                    abandoned.set()
 
-    def help_out() -> None:
-        take_items(recruiting=False)
+class _Queue:
+    def __init__(self, work: Callable[[Any], Any], items: list[Any], abandoned: Event) -> None:
+        self.work, self.waiting, self.abandoned = work, deque(enumerate(items)), abandoned
+        self.results: list[Any] = [None] * len(items)
+        self.errors: list[BaseException] = []
+
+    def do_next(self) -> None:
+        try:
+            position, item = self.waiting.popleft()
+        except IndexError:  # another thread took the last
+            return
+        try:
+            self.results[position] = self.work(item)
+        except BaseException as error:
+            self.fail(error)
+
+    def help_out(self, spare: Semaphore) -> None:
+        while self.waiting:
+            self.do_next()
         spare.release()
 
-    take_items(recruiting=True)
-    if helpers:
-        spare.release()  # while it waits, this thread is spare too
-        try:
-            wait(helpers)
-        except KeyboardInterrupt:
-            if abandoned:
-                abandoned.set()
-            raise
-        spare.acquire()
-    if errors:
-        raise errors[0]
-    return results
+    def fail(self, error: BaseException) -> None:
+        self.errors.append(error)
+        self.waiting.clear()
+        self.abandoned.set()
 
 
 def bands(count: int, height: int, threads: int) -> list[slice]:

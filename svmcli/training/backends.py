@@ -102,6 +102,8 @@ def check(settings: Settings) -> None:
         for other in excluded.split(", "):
             if CHOICES[option](settings) and CHOICES[other](settings):
                 raise UsageError(f"{option} cannot go with {other}: {reason}.")
+    if settings.normal is not None and settings.task != "one-class":
+        raise UsageError("--normal needs --task one-class.")
     if settings.learn_relevance and settings.kernel not in KERNELS_THAT_USE["gamma"]:
         raise UsageError("--learn-relevance needs --kernel laplace, rbf, poly or sigmoid.")
     if settings.nu and settings.task == "classify" and (settings.C or settings.lam):

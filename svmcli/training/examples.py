@@ -162,6 +162,8 @@ def encode(store: Store, settings: Settings) -> Encoder:
 
     Rows of weight 0 have no say, not even in the scaling.
     """
+    if settings.task == "one-class":
+        _drop_labels(store, settings.normal)
     (totals,) = store.total(_weight_by_class)
     classes: tuple[str, ...] = ()
     if settings.task == "classify":
@@ -177,6 +179,19 @@ def encode(store: Store, settings: Settings) -> Encoder:
         encoder = learn_encoder(store.schema, store.each, settings)
         store.map(partial(_examples, encoder.encode, settings.task))
     return encoder
+
+
+def _drop_labels(store: Store, normal: str | None) -> None:
+    """One class has no labels. If the table has some, they may tell which rows are normal."""
+    position = None if normal is None else class_position(normal, store.schema.classes, "--normal")
+    store.schema = replace(store.schema, classes=())
+    store.map(partial(_unlabelled, position))
+
+
+def _unlabelled(only: int | None, data: Dataset) -> Dataset:
+    if only is not None:
+        data = data.take(np.flatnonzero(data.labels == only))
+    return replace(data, schema=replace(data.schema, classes=()), labels=None)
 
 
 def rows_that_count(data: Dataset, classes: tuple[str, ...]) -> Dataset:
@@ -196,9 +211,8 @@ def _weight_by_class(data: Dataset) -> tuple[Array]:
 
 
 def _examples(features_of: Callable[[Dataset], Features], task: Task, data: Dataset) -> Examples:
-    labels = None if task == "one-class" else data.labels
     classes = data.schema.classes if task == "classify" else ()
-    return Examples(features_of(data), labels, data.weights, data.rows, classes)
+    return Examples(features_of(data), data.labels, data.weights, data.rows, classes)
 
 
 def overview(store: Store, control: Control) -> tuple[Examples, Totals]:

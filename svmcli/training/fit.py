@@ -46,6 +46,12 @@ def fit_store(
     encoder = encode(store, settings)
     sample, totals = overview(store, control)
     try:
+        if settings.learn_relevance:
+            from svmcli.training.relevance import with_relevance  # it fits through this module
+
+            encoder, weigh = with_relevance(encoder, sample, settings, control)
+            store.map(weigh)
+            sample = store.chunk if isinstance(store, MemoryStore) else weigh(sample)
         recipe = _recipe(settings, sample, totals, control, kernel_function)
         if isinstance(store, MemoryStore):
             machine = _fit_held(recipe, store.chunk, control, SMALL_KERNEL)
