@@ -11,7 +11,8 @@ from svmcli.settings import ReadOptions
 DataPath = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV, Parquet or LIBSVM file, a quoted glob, or - for a pipe."
+        metavar="DATA",
+        help="A CSV, Excel, Parquet, ARFF or LIBSVM file, a quoted glob, or - for a pipe.",
     ),
 ]
 DataPaths = Annotated[

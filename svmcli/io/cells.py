@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -16,25 +16,24 @@ from numpy.typing import NDArray
 from svmcli.kernels.features import Array
 
 GAPS = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
-USUAL_GAPS = dict.fromkeys(sorted({*GAPS, *map(str.upper, GAPS), "NaN"}), "nan")
 LARGEST = 1e100  # sums of squares of such numbers stay finite
 ANY_CURRENCY = "¤"
 
+_GAPS_AS_NAN = dict.fromkeys([*GAPS, *map(str.upper, GAPS), "NaN"], "nan")
 _SIGN = re.compile(r"%|(?:US|R|A|C)?\$|[¢£¥\u20a0-\u20c0]|(?:EUR|USD|GBP|CHF)(?![a-zA-Z])")
 _PADDED = re.compile(r"\n *0\d")
 # The minus sign and full-width forms. Unicode's NFKC would also turn 10² into 102.
 _TO_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _GROUPING = " '\u2019\u00a0\u2009\u202f"
+_THOUSANDS = {".": "," + _GROUPING, ",": "." + _GROUPING}  # the marks that go with a decimal one
 _NUMBER = {
     decimal: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{other}{_GROUPING}]\d\d\d)+)(?:[{decimal}]\d*)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{marks}]\d\d\d)+)(?:[{decimal}]\d*)?"
         rf"|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
     )
-    for decimal, other in (".,", ",.")
+    for decimal, marks in _THOUSANDS.items()
 }
-_TO_PLAIN = {
-    decimal: str.maketrans(decimal, ".", other + _GROUPING) for decimal, other in (".,", ",.")
-}
+_TO_PLAIN = {decimal: str.maketrans(decimal, ".", marks) for decimal, marks in _THOUSANDS.items()}
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?"
 _DATE = re.compile(
@@ -62,6 +61,14 @@ class Words:
         clean = Words.of(list(map(str.strip, self.values)))
         return Words(clean.values, clean.codes[self.codes])
 
+    def emptied(self, gap_words: Collection[str]) -> Words:
+        """With an empty cell in place of each of these words."""
+        if not gap_words:
+            return self
+        return Words(
+            ["" if cell.strip() in gap_words else cell for cell in self.values], self.codes
+        )
+
     def counts(self) -> Counter[str]:
         """How often each value occurs, spaces around it aside."""
         totals = np.bincount(self.codes, minlength=len(self.values)).tolist()
@@ -87,7 +94,8 @@ class Style:
         if is_gap(cell):
             return math.nan
         sign, digits = split_sign(cell)
-        if sign not in ("", self.sign) and (self.sign != ANY_CURRENCY or sign == "%"):
+        allowed_currency = self.sign == ANY_CURRENCY and sign != "%"
+        if sign not in ("", self.sign) and not allowed_currency:
             return math.inf
         values = readings(digits)
         if self.decimal:
@@ -96,9 +104,9 @@ class Style:
 
     def read_all(self, cells: Sequence[str]) -> Array:
         plain = cells
-        if self.decimal == ",":
+        if self.decimal == ",":  # an underscore sends a thousands point the slow way
             plain = "\0".join(cells).replace(".", "_").replace(",", ".").split("\0")
-        numbers = plain_numbers(list(map(USUAL_GAPS.get, plain, plain)))
+        numbers = plain_numbers(list(map(_GAPS_AS_NAN.get, plain, plain)))
         if numbers is None or len(numbers) != len(cells):
             return np.array([self.read(cell) for cell in cells])
         return numbers
@@ -113,8 +121,15 @@ def plain_numbers(cells: Sequence[str]) -> Array | None:
     return None if "_" in "".join(cells) else numbers  # Python reads 1_2 as 12
 
 
-def is_gap(cell: str) -> bool:
-    return cell.strip().lower() in GAPS
+def is_gap(cell: str, gap_words: Collection[str] = ()) -> bool:
+    """The usual words count in any case, and the user's own only as they were given."""
+    cell = cell.strip()
+    return cell.lower() in GAPS or cell in gap_words
+
+
+def gap_numbers(gap_words: Iterable[str]) -> list[float]:
+    """The numbers that stand for a gap, as -999 often does."""
+    return [number for number in map(Style(".").read, gap_words) if math.isfinite(number)]
 
 
 def has_padding(cells: Iterable[str]) -> bool:
@@ -132,6 +147,7 @@ def is_numeral(cell: str) -> bool:
 
 
 def is_ambiguous(digits: str) -> bool:
+    """Whether a comma may be either mark, as in 1,234."""
     return "," in digits and len(readings(digits)) == 2
 
 

@@ -3,27 +3,28 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.io.cells import is_gap, is_numeral
-from svmcli.io.csv_rows import Layout, Record, TextBlock, cut, read_blocks
-from svmcli.io.names import LABEL_NAMES, Names, assume_header, complete, counted, fold, listing
-from svmcli.io.sources import Lines
+from svmcli.io.csv_records import Record, Records
+from svmcli.io.csv_rows import Layout, read_blocks
+from svmcli.io.lines import Lines
+from svmcli.io.names import LABEL_NAMES, counted, fold, listing
 from svmcli.io.table import Table, check_width
 from svmcli.settings import ReadOptions
-from svmcli.table.dataset import Schema
 
 # In order of preference: a file whose lines agree on semicolons and on commas has decimal commas.
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
-SAMPLE_LINES = 200
+SPACE_CREDIT = 0.8  # any text may hold spaces, so their agreement counts for less
+FEWEST_SAMPLE_LINES, SAMPLE_LINES = 8, 200
 SAMPLE_CHARACTERS = 2**17
-SAMPLE_COLUMNS = 40
+SAMPLE_COLUMNS = 20  # at either end of a row
 TITLE_LINES = 50
 ROW_NAME_LINES = 20
+ROWS_PER_CATEGORY = 5  # in a column this repetitive, a word seen only once is remarkable
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,12 @@ class Start:
     titles: int  # lines above the table
     header_lines: int
     header: tuple[str, ...]
+    required: int  # cells in each row
 
 
 def open_delimited(
-    lines: Lines, options: ReadOptions, schema: Schema | None, size: int, keep_empty: bool
+    lines: Lines, start: Start, options: ReadOptions, keep_empty: bool, quiet: bool
 ) -> Table:
-    """Training goes by a sample of the rows. Scoring looks for the columns of the model."""
-    delimiters = _allowed_delimiters(lines, options)
-    if schema is None:
-        start = _recognise(lines, delimiters, options.header)
-    else:
-        start = _find_columns(lines, delimiters, options.header, schema)
     notes = []
     if start.delimiter != "," and len(start.header) > 1 and not options.delimiter:
         notes.append(f"separated by {DELIMITERS.get(start.delimiter, start.delimiter)}s")
@@ -53,34 +49,33 @@ def open_delimited(
     if not start.header_lines and options.header is None:
         notes.append("no header (use --header if the first row is one)")
     lines.skip(start.titles)
-    quoted = "".join(lines.peek(1)).startswith('"')
+    quoted = (lines.line(0) or "").startswith('"')
     lines.skip(start.header_lines)
-    header = start.header
+    header, required = start.header, start.required
     if start.header_lines and _has_row_names(lines, start, quoted):
-        header = ("row.names", *header)
+        header, required = ("row.names", *header), required + 1
         notes.append("each row starts with its name, as R writes them")
-    required = len(_clean(list(header))) or len(header)
-    layout = Layout(lines.name, start.delimiter, len(header), required, size, keep_empty)
-    blocks = read_blocks(lines, layout)
-    head = next(blocks, None) or TextBlock("", lines, layout)
-    return Table(lines.name, header, head, blocks, start.delimiter, lines.live, tuple(notes))
+    layout = Layout(lines.name, start.delimiter, len(header), required, keep_empty)
+    blocks = read_blocks(lines, layout, quiet)
+    return Table(lines.name, header, next(blocks), blocks, start.delimiter, lines.live, (*notes,))
 
 
-def _has_row_names(lines: Lines, start: Start, quoted: bool) -> bool:
+def _has_row_names(lines: Lines, start: Start, quoted_header: bool) -> bool:
     """R's write.table gives the column of row names no cell in the header."""
     sample = lines.peek(1 if lines.live else ROW_NAME_LINES)
-    rows = [record for record, _, _ in _records(sample, start.delimiter)]
+    rows = [record for record, _, _ in filled_records(sample, start.delimiter)]
     if not rows or any(len(row) != len(start.header) + 1 or not row[-1].strip() for row in rows):
         return False
     names = [row[0] for row in rows]
     # Otherwise the extra cell may come from a separator within a value, or a name may be missing.
     counting = names == [str(number + 1) for number in range(len(names))]
+    quoted = quoted_header and sample[0].startswith('"')
     unquoted = start.delimiter == "\t" and (counting or not any(map(is_numeral, names)))
-    return len(set(names)) == len(names) and ((quoted and sample[0][:1] == '"') or unquoted)
+    return len(set(names)) == len(names) and (quoted or unquoted)
 
 
-def _allowed_delimiters(lines: Lines, options: ReadOptions) -> list[str]:
-    chosen = options.delimiter
+def allowed_delimiters(lines: Lines, chosen: str | None) -> list[str]:
+    """The one that the user or Excel's sep= line chose, else all the usual ones."""
     if declared := re.fullmatch(r'"?sep=([^"])"?[\t,; ]*', lines.peek(1)[0], re.IGNORECASE):
         lines.skip(1)
         chosen = chosen or declared[1]
@@ -93,44 +88,55 @@ def _allowed_delimiters(lines: Lines, options: ReadOptions) -> list[str]:
     return [chosen]
 
 
-def _records(lines: list[str], delimiter: str) -> Iterator[tuple[Record, int, int]]:
+def filled_records(lines: list[str], delimiter: str) -> Iterator[tuple[Record, int, int]]:
     """Each record that holds something, with the lines before it and the lines it takes."""
-    reader, done = cut((line + "\n" for line in lines), delimiter, strict=False), 0
+    records = Records(lines, delimiter, strict=False)
     with suppress(csv.Error):
-        for record in reader:
+        for record, start in records:
             if "".join(record).strip():
-                yield record, done, reader.line_num - done
-            done = reader.line_num
+                yield record, start, records.done - start
 
 
-def _clean(record: Record) -> Record:
-    """Names from a record, less the empty cells at its end."""
+def trimmed(record: Record) -> Record:
+    """Tidied cells, less the empty ones at the end."""
     cells = [" ".join(cell.lstrip("\ufeff").split()) for cell in record]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _recognise(lines: Lines, delimiters: list[str], header: bool | None) -> Start:
+def names_in(record: Record) -> Record:
+    """numpy.savetxt writes a header as a comment."""
+    return trimmed([record[0].removeprefix("# "), *record[1:]])
+
+
+def recognise(lines: Lines, delimiters: list[str], options: ReadOptions) -> Start:
+    """Goes by a sample of the rows."""
     sample = lines.peek(SAMPLE_LINES)
-    while len(sample) > 8 and sum(map(len, sample)) > SAMPLE_CHARACTERS:
+    while len(sample) > FEWEST_SAMPLE_LINES and sum(map(len, sample)) > SAMPLE_CHARACTERS:
         del sample[len(sample) * 3 // 4 :]
     delimiter = max(delimiters, key=lambda candidate: _agreement(sample, candidate))
     check_width(lines.name, max((line.count(delimiter) + 1 for line in sample[:2]), default=0))
-    found = list(_records(sample, delimiter))
+    found = list(filled_records(sample, delimiter))
     if not found:
         raise SvmError(f"{lines.name} is empty. It needs a row for each example.")
-    records = [record for record, _, _ in found]
+    records = [_with_usual_gaps(record, options.na) for record, _, _ in found]
     body = _Body(records)
     first = body.first_row(records)
     record, titles, height = found[first]
+    header = options.header
     if header is None:
-        header = body.is_header(record, records[first + 1 :], f"{lines.name}, line {titles + 1}")
-    names = _clean(record) if header else []
-    if names and names[0].startswith("# "):  # as numpy.savetxt writes a header
-        names[0] = names[0][2:]
-    width = max(len(names), min(len(record), body.filled_width))
-    return Start(delimiter, titles, height * header, (*names, *[""] * (width - len(names))))
+        place = f"{lines.name}, line {titles + 1}"
+        header = body.is_header(records[first], records[first + 1 :], place)
+    names = names_in(record) if header else []
+    # A column that is empty in the whole sample is kept, since later rows may fill it.
+    unnamed = [""] * (min(len(record), body.width) - len(names))
+    required = len(names) or min(len(record), body.filled_width)
+    return Start(delimiter, titles, height if header else 0, (*names, *unnamed), required)
+
+
+def _with_usual_gaps(record: Record, gap_words: Collection[str]) -> Record:
+    return ["NA" if cell.strip() in gap_words else cell for cell in record] if gap_words else record
 
 
 def _agreement(sample: list[str], delimiter: str) -> float:
@@ -138,10 +144,10 @@ def _agreement(sample: list[str], delimiter: str) -> float:
     if not any(delimiter in line for line in sample):
         return 0
     lines = [line.strip() if delimiter == " " else line for line in sample]
-    widths = Counter(len(record) for record, _, _ in _records(lines, delimiter))
+    widths = Counter(len(record) for record, _, _ in filled_records(lines, delimiter))
     usual = max((times for width, times in widths.items() if width > 1), default=0)
     share = usual / max(widths.total(), 1)
-    return share * 0.8 if delimiter == " " else share  # any text may hold spaces
+    return share * SPACE_CREDIT if delimiter == " " else share
 
 
 class _Body:
@@ -152,45 +158,56 @@ class _Body:
         self.width = Counter(map(len, later)).most_common(1)[0][0]
         rows = [record for record in later if len(record) == self.width]
         whole = (record for record in records if len(record) == self.width)
-        self.filled_width = max(len(_clean(record)) for record in whole)
-        ends = SAMPLE_COLUMNS // 2
-        shown = sorted({*range(self.width)[:ends], *range(self.filled_width)[-ends:]})
-        cells = {j: [row[j] for row in rows if not is_gap(row[j])] for j in shown}
-        self.filled = [j for j in shown if cells[j]]
+        self.filled_width = max(len(trimmed(record)) for record in whole)
+        ends = {*range(self.width)[:SAMPLE_COLUMNS], *range(self.filled_width)[-SAMPLE_COLUMNS:]}
+        cells = {j: [row[j] for row in rows if not is_gap(row[j])] for j in sorted(ends)}
+        self.filled = [j for j in cells if cells[j]]
         self.numeric = [
-            j for j in self.filled if 2 * sum(map(is_numeral, cells[j])) > len(cells[j])
+            j for j in self.filled if sum(map(is_numeral, cells[j])) > len(cells[j]) / 2
         ]
         self.textual = [j for j in self.filled if j not in self.numeric]
 
     def first_row(self, records: list[Record]) -> int:
-        """The table starts at a record that names every column, else the first with two cells."""
-        several = []
+        """The table starts at a record that names every column, else at the first possible row."""
+        possible: list[int] = []
         for index, record in enumerate(records[:TITLE_LINES]):
-            cells = dict(enumerate(cell.strip() for cell in record))
-            numbers = sum(is_numeral(cells.get(j, "")) for j in self.numeric)
-            held = sum(map(bool, cells.values()))
-            full = len(record) == self.width
-            mostly_gaps = full and not record[0].strip() and self.numeric
-            if (held > 1 or mostly_gaps) and (full or not record[0].startswith("#")):
-                several.append(index)
-            named = all(cells.get(j) for j in self.filled[1:]) and len(record) >= self.filled_width
-            if named and not numbers and several[-1:] == [index]:
-                if self.numeric or all(len(records[i]) != self.width for i in several[:-1]):
+            if not self._may_be_row(record):
+                continue
+            possible.append(index)
+            if not self._is_filled(record):
+                continue
+            numbers = sum(is_numeral(record[j]) for j in self.numeric)
+            if not numbers:
+                # In a table of words alone, this may as well be a row below one with gaps.
+                rows_above = any(len(records[above]) == self.width for above in possible[:-1])
+                if self.numeric or not rows_above:
                     return index
                 break
-            if named and 2 * numbers > len(self.numeric) and held > 1:
-                break
-        return several[0] if several and len(self.filled) > 1 else 0
+            if numbers > len(self.numeric) / 2:
+                break  # the data has begun
+        return possible[0] if possible and len(self.filled) > 1 else 0
+
+    def _may_be_row(self, record: Record) -> bool:
+        full = len(record) == self.width
+        if record[0].startswith("#") and not full:
+            return False
+        starts_with_gap = full and bool(self.numeric) and not record[0].strip()
+        return starts_with_gap or sum(1 for cell in record if cell.strip()) > 1
+
+    def _is_filled(self, record: Record) -> bool:
+        """The first column does not count, as an index has no name."""
+        return len(record) >= self.filled_width and all(record[j].strip() for j in self.filled[1:])
 
     def is_header(self, record: Record, rows: list[Record], place: str) -> bool:
-        if len(record) < self.filled_width or (not rows and not any(map(is_numeral, record))):
-            return not any(map(is_numeral, record))
+        has_numbers = any(map(is_numeral, record))
+        if len(record) < self.filled_width or not (rows or has_numbers):
+            return not has_numbers
         rows = [row for row in rows if len(row) >= self.filled_width]
-        below = {j: Counter(fold(row[j]) for row in rows) for j in self.textual}
-        familiar = [j for j in self.textual if record[j].strip() and fold(record[j]) in below[j]]
+        below = {j: {fold(row[j]) for row in rows} for j in self.textual if record[j].strip()}
+        familiar = [j for j in below if fold(record[j]) in below[j]]
         words = [j for j in self.numeric if not is_numeral(record[j]) and not is_gap(record[j])]
         if not self.numeric:
-            return 2 * len(familiar) <= len(self.textual)
+            return len(familiar) <= len(self.textual) / 2
         if words or familiar:
             return len(words) == len(self.numeric) or len(words) > len(familiar)
         # Numbers can be names too: pandas' 0, 1, 2, or years, or wavelengths.
@@ -198,12 +215,8 @@ class _Body:
             return True
         if not record[0].strip() and all(row[0].strip() for row in rows) and record[1] == "0":
             return True
-        first = int(record[0]) if re.fullmatch(r"(19|20)\d\d", record[0]) else 0
-        counting = len(record) > 2 and _clean(record) == [
-            str(first + j) for j in range(len(record))
-        ]
-        strange = any(len(rows) >= 5 * len(seen) and record[j].strip() for j, seen in below.items())
-        if rows and (counting or strange):
+        new_category = any(len(rows) >= ROWS_PER_CATEGORY * len(seen) for seen in below.values())
+        if rows and (new_category or _counts_up(record)):
             raise SvmError(
                 f"{place} ({listing(record, 4)}) may be a header or a row of data. "
                 "Say which with --header or --no-header."
@@ -211,60 +224,7 @@ class _Body:
         return False
 
 
-def _find_columns(
-    lines: Lines, delimiters: list[str], header: bool | None, schema: Schema
-) -> Start:
-    """Go down a line at a time, so that a pipe is answered as soon as its header is there."""
-    closest: tuple[int, int, Start | None] = (-1, 0, None)
-    usual = ";" if schema.decimal == "," else ","  # for a line of one cell
-    first_numbers = TITLE_LINES  # a line of numbers above rows without a header is no title
-    for titles in range(TITLE_LINES):
-        sample = lines.peek(titles + 1)[titles:]
-        if not sample:
-            break
-        if sample[0].count('"') % 2 and not lines.live:  # a name may hold a line break
-            sample = lines.peek(titles + TITLE_LINES)[titles:]
-        cuts = [
-            (mark, *found) for mark in delimiters for found in islice(_records(sample, mark), 1)
-        ]
-        cuts.sort(key=lambda found: len(found[1]) == 1 and found[0] != usual)
-        only_titles_so_far = closest[:2] <= (0, 1 if len(schema.columns) > 1 else 0)
-        for delimiter, record, _, height in cuts if header is not False else ():
-            check_width(lines.name, len(record))
-            names = _clean([record[0].removeprefix("# "), *record[1:]])
-            known = Names(complete(names), lines.name)
-            matches = sum(name in known for name in schema.columns) if names else 0
-            start = Start(delimiter, titles, height, (*names, *[""] * (len(record) - len(names))))
-            if matches == len(schema.columns):
-                return start
-            if (rank := (matches, len(names) if delimiter != " " else 1)) > closest[:2]:
-                closest = (*rank, start)
-        for delimiter, record, _, _ in cuts if only_titles_so_far and header is not True else ():
-            for width in (len(record), len(_clean(record))):
-                if _suits(record[:width], schema, certain=header is False):
-                    return Start(delimiter, min(titles, first_numbers), 0, ("",) * width)
-            if all(map(is_numeral, record)):
-                first_numbers = min(titles, first_numbers)
-        wide_enough = lines.live and closest[1] >= max(2, len(schema.columns))
-        if wide_enough or 2 * closest[0] >= len(schema.columns):
-            break
-    if closest[2] is None:
-        raise SvmError(
-            f"No row of {lines.name} has a cell for each of the model's "
-            f"{counted(len(schema.columns), 'column')}: {listing(schema.columns)}."
-        )
-    return closest[2]
-
-
-def _suits(record: Record, schema: Schema, certain: bool) -> bool:
-    """Whether this could be a row of data for the model."""
-    names = assume_header(schema, len(record), labelled=False)
-    if names is None or certain:
-        return names is not None
-    cells = dict(zip(names, record, strict=True))
-    numbers = [cells[name] for name in schema.numeric or schema.columns[: schema.sparse_width]]
-    if numbers := [cell for cell in numbers if not is_gap(cell)]:
-        return all(map(is_numeral, numbers))
-    levels = zip(schema.categorical, schema.levels, strict=True)
-    familiar = any(cells[name].strip() in filter(None, known) for name, known in levels)
-    return familiar or all(map(is_gap, record))
+def _counts_up(record: Record) -> bool:
+    """Whether it is 0, 1, 2, ... or a run of years."""
+    first = int(record[0]) if re.fullmatch(r"(19|20)\d\d", record[0]) else 0
+    return len(record) > 2 and trimmed(record) == [str(first + j) for j in range(len(record))]

@@ -1,32 +1,21 @@
-"""Rows of CSV. Python's csv module defines how they are cut; two faster readers go first.
-
-Those give up on anything irregular, and so never decide what a file means or word an error.
-"""
+"""Blocks of CSV rows. The csv module reads the first and any irregular one, and NumPy the rest."""
 
 from __future__ import annotations
 
 import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.io.cells import USUAL_GAPS, Words, has_padding, plain_numbers
+from svmcli.io import csv_bulk
+from svmcli.io.cells import Words, has_padding, plain_numbers
+from svmcli.io.csv_records import Record, Records
+from svmcli.io.lines import Lines
 from svmcli.io.names import counted
-from svmcli.io.sources import MAX_LINE, Lines
 from svmcli.io.table import Split
 from svmcli.kernels.features import Array
-
-PANDAS_CHARACTERS = 2**24  # from this much text on, pandas repays the time of its import
-PANDAS_COLUMNS = 200  # beyond these, its work for each column makes it slower than NumPy
-
-Record = list[str]
 
 
 @dataclass
@@ -37,232 +26,165 @@ class Layout:
     delimiter: str
     width: int
     required: int  # cells in a row: unnamed columns at the end may be missing
-    size: int = 0  # of the file, or of as much as was read
-    keep_empty: bool = False  # rows of empty cells are rows, unless the file ends with them
-    irregular: set[int] = field(default_factory=set)  # numeric columns seen with gaps or signs
-    integers: bool = True  # no other number was seen yet, and NumPy reads these twice as fast
+    keep_empty: bool  # rows of empty cells are rows, unless the file ends with them
+    types: csv_bulk.ColumnTypes = field(default_factory=csv_bulk.ColumnTypes)
     empty_rows: int = 0  # skipped
     kept_rows: int = 0  # of empty cells
+    stray_quotes: int = 0  # lines
 
 
-def cut(lines: Iterable[str], delimiter: str, strict: bool = True) -> Any:
-    csv.field_size_limit(MAX_LINE)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
-    read = 0
-    while text := lines.take():
-        read += len(text)
-        layout.size = max(layout.size, read)
-        yield TextBlock(text, lines, layout)
+def read_blocks(lines: Lines, layout: Layout, quiet: bool) -> Iterator[TextBlock]:
+    """At least one block, even if it has no rows."""
+    yield TextBlock(lines, layout, first=True)
+    while (block := TextBlock(lines, layout)).line_count:
+        yield block
+    if quiet:
+        return
     if layout.empty_rows:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
+    if layout.stray_quotes:
+        strays = counted(layout.stray_quotes, "line")
+        notices.info(
+            "%s: the quotes of %s enclose no cell, and count as text.", layout.name, strays
+        )
     if layout.kept_rows:
         rows = counted(layout.kept_rows, "row")
         notices.warning("%s: answered %s of nothing but gaps.", layout.name, rows)
 
 
 class TextBlock:
-    def __init__(self, text: str, source: Lines, layout: Layout) -> None:
-        self._text, self._layout, self._source = text, layout, source
-        self._count = text.count("\n")
-        self._first = source.number - self._count
-        self._plain: dict[int, Array | None] = {}  # the head is split more than once
-        self._quoted = '"' in text
-        self._records: tuple[list[Sequence[str]], list[int]] | None = None
-        if self._quoted and (' "' in text or any(line.count('"') % 2 for line in self._lines)):
+    """The lines at hand. They are cut into cells only when something needs those."""
+
+    def __init__(self, source: Lines, layout: Layout, first: bool = False) -> None:
+        self._source, self._layout = source, layout
+        self._first_line = source.number
+        self._text = source.take()
+        self.line_count = source.number - self._first_line
+        self._columns: list[Sequence[str]] | None = None
+        self._row_lines: list[int] = []  # on which each row starts
+        self._plain: dict[int, Array | None] = {}  # the first block is split more than once
+        quoted = '"' in self._text
+        if first or (quoted and not csv_bulk.has_plain_quotes(self._text, layout.delimiter)):
             self._cut()  # now, since its last cell may run on into lines not yet taken
 
+    def __len__(self) -> int:
+        return len(self.text(0))
+
     def text(self, column: int) -> Sequence[str]:
-        return self._cut()[0][column]
+        return self._cut()[column]
+
+    def may_hold(self, character: str) -> bool:
+        return character in self._text
+
+    def place(self, row: int) -> str:
+        self._cut()
+        return f"{self._layout.name}, line {self._row_lines[row]}"
 
     def padded(self, columns: Sequence[int]) -> list[int]:
         if not columns:
             return []
         # A look at the bytes spares cutting the text, in all but the rare block that has one.
         text = np.frombuffer(b"\n" + self._text.encode(), np.uint8)
+        before, at, after = text[:-2], text[1:-1], text[2:]
         delimiter, width = self._layout.delimiter.encode()[-1], self._layout.width
-        found = text[1:-1] == ord("0")  # after white space, a quote or a delimiter; before a digit
-        found &= (text[:-2] <= ord('"')) | (text[:-2] == delimiter)
-        if not len(zeros := np.flatnonzero(found & (text[2:] - ord("0") < 10))):
+        starts_cell = (before == delimiter) | (before <= ord('"'))  # a quote or white space
+        digit_follows = (after >= ord("0")) & (after <= ord("9"))
+        zeros = np.flatnonzero(starts_cell & (at == ord("0")) & digit_follows)
+        if not len(zeros):
             return []
-        cells = np.flatnonzero((text == delimiter) | (text == ord("\n")))[1:]
-        if self._records is None and len(cells) == self._count * width:
-            suspects = set((cells.searchsorted(zeros, "right") % width).tolist())
+        cell_ends = np.flatnonzero((text == delimiter) | (text == ord("\n")))[1:]
+        if self._columns is None and len(cell_ends) == self.line_count * width:
+            suspects = set((cell_ends.searchsorted(zeros, "right") % width).tolist())
             columns = [column for column in columns if column in suspects]
         return [column for column in columns if has_padding(self.text(column))]
 
-    def place(self, row: int) -> str:
-        return f"{self._layout.name}, line {self._cut()[1][row]}"
-
     def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
-        if self._records is None and self._count and self._layout.width > 1:
-            for reader in (self._split_by_pandas, self._split_by_numpy):
-                with suppress(ValueError):
-                    if (split := reader(numeric, set(textual))) and self._is_whole(*split):
-                        return split
-        columns, lines = self._cut()
+        if self._columns is None and (split := self._split_in_bulk(numeric, textual)):
+            return split
+        columns, types = self._cut(), self._layout.types
         words = {column: Words.of(columns[column]) for column in textual}
-        numbers = np.full((len(numeric), len(lines)), np.nan)
+        numbers = np.empty((len(numeric), len(self)))
         for values, column in zip(numbers, numeric, strict=True):
             if column in words:
                 continue
-            if column not in self._plain:
-                self._plain[column] = plain_numbers(columns[column])
-            if (plain := self._plain[column]) is not None:
+            if (plain := self._plain_numbers(column)) is not None:
                 values[:] = plain
             else:
                 words[column] = Words.of(columns[column])
-                self._layout.irregular.add(column)
+        for column, found in words.items():
+            types.saw_words(column, found)
         return numbers.T.copy(), words
 
-    def _is_whole(self, numbers: Any, words: dict[int, Words]) -> bool:
-        """Whether each line gave a row, and none of those can be an empty one."""
-        empty = np.flatnonzero(np.isnan(numbers[:, :1]).all(axis=1))
-        empty = empty[np.isnan(numbers[empty]).all(axis=1)]
-        for column in words.values():
-            if len(empty):
-                blank = np.array([not value.strip() for value in column.values])
-                empty = empty[blank[column.codes[empty]]]
-        return len(numbers) == self._count and not len(empty)
+    def _plain_numbers(self, column: int) -> Array | None:
+        if column not in self._plain:
+            cells = self.text(column)
+            numbers = self._plain[column] = plain_numbers(cells)
+            if numbers is not None and cells:
+                self._layout.types.saw_numbers(column, cells, numbers)
+        return self._plain[column]
 
-    def _split_by_pandas(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
-        layout = self._layout
-        if layout.size < PANDAS_CHARACTERS or layout.width > PANDAS_COLUMNS or self._quoted:
-            return None
-        if len(self._text) < PANDAS_CHARACTERS // 64:  # a pipe's small pieces, as a rule
-            return None
-        # pandas pads a short row in silence, but refuses the long one that would even the count.
-        if self._text.count(layout.delimiter) != self._count * (layout.width - 1):
-            return None
-        import pandas as pd
+    def _split_in_bulk(self, numeric: Sequence[int], textual: Sequence[int]) -> Split | None:
+        layout, ascii_only = self._layout, self._text.isascii()
+        types = [csv_bulk.UNREAD] * layout.width
+        for column in numeric:
+            types[column] = layout.types.of_numbers(column, ascii_only)
+        for column in textual:
+            types[column] = layout.types.of_words(column, ascii_only)
+        return csv_bulk.load(self._text, layout.delimiter, types, numeric)
 
-        plain = set(numeric) - textual
-        types: dict[int, np.dtype[Any]] = dict.fromkeys(range(layout.width), np.dtype("S1"))
-        types |= dict.fromkeys(plain, np.dtype(float))
-        types |= dict.fromkeys(textual, np.dtype(object))  # "category" would read 01 as 1
-        frame = pd.read_csv(
-            io.BytesIO(self._text.encode()),
-            sep=layout.delimiter,
-            header=None,
-            dtype=types,
-            keep_default_na=False,
-            na_values={column: list(USUAL_GAPS) for column in plain},
-            engine="c",
-            low_memory=False,
-        )  # it rounds as Python does only since pandas 3.1
-        if frame.shape[1] != layout.width:
-            return None
-        numbers = np.full((len(frame), len(numeric)), np.nan)
-        for position, column in enumerate(numeric):
-            if column in plain:
-                numbers[:, position] = values = frame[column].to_numpy()
-                if self._may_be_truths(values):
-                    return None
-        coded = {column: pd.factorize(frame[column].to_numpy()) for column in textual}
-        return numbers, {j: Words(values.tolist(), codes) for j, (codes, values) in coded.items()}
-
-    def _may_be_truths(self, values: Array) -> bool:
-        """pandas reads a column of nothing but True, False and gaps as numbers."""
-        if ((values == 0) | (values == 1) | np.isnan(values)).all():
-            return "true" in self._lowered or "false" in self._lowered
-        return False
-
-    @cached_property
-    def _lowered(self) -> str:
-        return self._text.lower()
-
-    def _split_by_numpy(self, numeric: Sequence[int], textual: set[int]) -> Split | None:
-        layout = self._layout
-        if layout.delimiter == " " or self._text.isspace():
-            return None
-        textual = textual | layout.irregular.intersection(numeric)
-        if layout.integers:
-            with suppress(ValueError):
-                return self._load(numeric, textual, "i8")
-            layout.integers = False
-        return self._load(numeric, textual, "f8")
-
-    def _load(self, numeric: Sequence[int], textual: set[int], number_type: str) -> Split:
-        layout = self._layout
-        types = dict.fromkeys(numeric, number_type) | dict.fromkeys(textual, "O")
-        by_type = groupby(range(layout.width), lambda column: types.get(column, "U1"))
-        runs = [(kind, list(columns)) for kind, columns in by_type]
-        table = np.loadtxt(
-            self._lines,
-            [("", kind, (len(columns),)) for kind, columns in runs],
-            comments=None,
-            delimiter=layout.delimiter,
-            quotechar='"',
-            ndmin=1,
-        )
-        numbers = np.full((len(table), layout.width), np.nan)
-        words: dict[int, Words] = {}
-        for name, (kind, columns) in zip(table.dtype.names or (), runs, strict=True):
-            if kind == number_type:
-                numbers[:, columns[0] : columns[-1] + 1] = table[name]
-            elif kind == "O":
-                words.update(zip(columns, map(Words.of, table[name].T.tolist()), strict=True))
-        return numbers.take(np.array(numeric, np.intp), axis=1), words
-
-    @cached_property
-    def _lines(self) -> list[str]:
-        return self._text.split("\n")[:-1]
-
-    def _cut(self) -> tuple[list[Sequence[str]], list[int]]:
-        """The cells by column, and the line on which each row starts."""
-        if self._records is not None:
-            return self._records
+    def _cut(self) -> list[Sequence[str]]:
+        """The cells by column."""
+        if self._columns is not None:
+            return self._columns
+        layout, width = self._layout, self._layout.width
+        lines = self._text.split("\n")[:-1]
+        records = Records(lines, layout.delimiter, width, more=self._next_lines)
         # One flat list, because the garbage collector would visit a list for each row many times.
         cells: list[str] = []
-        layout = self._layout
-        width, starts, done, filled = layout.width, [], 0, 0
-        reader = cut(self._running_lines(), layout.delimiter)
+        empty_at_end = 0
         try:
-            while done < self._count:
-                record = next(reader)
+            for record, start in records:
                 if record and (record[0].strip() or "".join(record).strip()):
-                    cells += record if len(record) == width else self._fitted(record, done)
-                    starts.append(self._first + done)
-                    filled = len(starts)
-                elif layout.keep_empty and (len(record) > 1 or '"' in self._lines[done]):
+                    cells += record if len(record) == width else self._fitted(record, start)
+                    self._row_lines.append(self._first_line + start)
+                    empty_at_end = 0
+                elif layout.keep_empty and (len(record) > 1 or '"' in lines[start]):
                     cells += [""] * width
-                    starts.append(self._first + done)
+                    self._row_lines.append(self._first_line + start)
                     layout.kept_rows += 1
-                else:
-                    layout.empty_rows += len(record) > 1 or width == 1
-                done = reader.line_num
+                    empty_at_end += 1
+                elif len(record) > 1 or width == 1:
+                    layout.empty_rows += 1
         except csv.Error:
             raise SvmError(
-                f"{layout.name}, line {self._first + done}: a quote is opened but not closed "
-                'at the end of its cell. Close it, and write a quote within quotes as "".'
+                f"{layout.name}, line {self._first_line + records.done}: a quote is opened but not "
+                'closed at the end of its cell. Close it, and write a quote within quotes as "".'
             ) from None
-        self._source.give_back(self._lines[done:])
-        unused = len(starts) - filled  # a spreadsheet saves such rows below a table
-        if unused and width > 1 and self._source.ends_in(layout.delimiter + ' \t\n"'):
-            del cells[filled * width :], starts[filled:]
-            layout.kept_rows -= unused
-            layout.empty_rows += unused
-        self._records = [cells[column::width] for column in range(width)], starts
-        return self._records
+        layout.stray_quotes += records.stray_quotes
+        self._source.give_back(lines[records.done :])
+        # A spreadsheet saves rows of empty cells below a table.
+        if empty_at_end and width > 1 and self._source.ends_in(layout.delimiter + ' \t\n"'):
+            del cells[-empty_at_end * width :], self._row_lines[-empty_at_end:]
+            layout.kept_rows -= empty_at_end
+            layout.empty_rows += empty_at_end
+        self._columns = [cells[column::width] for column in range(width)]
+        return self._columns
 
-    def _running_lines(self) -> Iterator[str]:
-        lines = self._lines
-        while lines:
-            yield from (line + "\n" for line in lines)
-            lines = self._source.take().split("\n")[:-1]
-            self._lines += lines
+    def _next_lines(self) -> list[str]:
+        return self._source.take().split("\n")[:-1]
 
-    def _fitted(self, record: Record, line: int) -> Record:
+    def _fitted(self, record: Record, start: int) -> Record:
+        """A record may lack unnamed cells, or end in empty ones, but never holds shifted cells."""
         layout = self._layout
-        if len(record) >= layout.required and not "".join(record[layout.width :]).strip():
-            return (record + [""] * layout.width)[: layout.width]
-        long = len(record) > layout.width
-        advice = (
-            "Quote any cell that holds the separator" if long else "Give each gap an empty cell"
-        )
+        if len(record) > layout.width:
+            if not "".join(record[layout.required :]).strip():
+                return record[: layout.width]
+            advice = "Quote any cell that holds the separator"
+        elif len(record) >= layout.required:
+            return record + [""] * (layout.width - len(record))
+        else:
+            advice = "Give each gap an empty cell"
         raise SvmError(
-            f"{layout.name}, line {self._first + line} has {counted(len(record), 'cell')}, but the "
-            f"table has {layout.width:,}. {advice}, remove the line, or set --delimiter."
+            f"{layout.name}, line {self._first_line + start} has {counted(len(record), 'cell')}, "
+            f"but the table has {layout.width:,}. {advice}, remove the line, or set --delimiter."
         )

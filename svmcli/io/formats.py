@@ -1,37 +1,88 @@
 """Opening one part of a table, in whichever format it is."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from svmcli.errors import SvmError
-from svmcli.io.csv_dialect import open_delimited
-from svmcli.io.frames import open_frame, open_parquet
+from svmcli.errors import SvmError, UsageError
+from svmcli.io import csv_dialect, sources
+from svmcli.io.arff import is_arff, open_arff
+from svmcli.io.frames import open_frame
 from svmcli.io.libsvm import SparseTable, is_libsvm, open_libsvm
-from svmcli.io.sources import Lines, Source, is_file, name_of, open_bytes
-from svmcli.io.table import Table
+from svmcli.io.lines import Lines
+from svmcli.io.parquet import open_parquet
+from svmcli.io.sources import Source
+from svmcli.io.table import Block, Table
+from svmcli.io.workbooks import WORKBOOKS, sheet_as_csv
 from svmcli.settings import ReadOptions
-from svmcli.table.dataset import Schema
+
+ZSTANDARD = b"\x28\xb5\x2f\xfd"
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the caller knows of a table beforehand. Training knows nothing; a model knows much."""
+
+    find_start: Callable[[Lines, list[str], ReadOptions], csv_dialect.Start] = csv_dialect.recognise
+    sparse: bool = False
+    keep_empty: bool = False  # a row of empty cells is a row
+
+
+UNKNOWN = Expected()
 
 
 @contextmanager
 def open_table(
-    part: Source, options: ReadOptions, schema: Schema | None = None, keep_empty: bool = False
+    part: Source, options: ReadOptions, expected: Expected = UNKNOWN
 ) -> Iterator[Table | SparseTable]:
-    """With a model's schema, its columns are looked for; without, the layout is recognised."""
-    name = name_of(part)
-    if not is_file(part):
+    with _open(part, options, expected, quiet=False) as table:
+        if isinstance(table, Table) and not sources.can_be_read_once_only(part):
+            table = replace(table, again=partial(_blocks_again, part, options, expected))
+        yield table
+
+
+def _blocks_again(part: Source, options: ReadOptions, expected: Expected) -> Iterator[Block]:
+    """Quietly, since the notices would repeat those of the first reading."""
+    with _open(part, options, expected, quiet=True) as table:
+        assert isinstance(table, Table)
+        yield from table.blocks()
+
+
+@contextmanager
+def _open(
+    part: Source, options: ReadOptions, expected: Expected, quiet: bool
+) -> Iterator[Table | SparseTable]:
+    name = sources.name_of(part)
+    if not sources.is_file(part):
         yield open_frame(part, name)
         return
-    with open_bytes(part) as (file, live):
-        if file.peek(5)[:5] == b"PAR1\x15":
-            yield open_parquet(file, name)
+    path = part if isinstance(part, Path) else None
+    with sources.open_bytes(part) as (file, live):
+        with sources.reading(name):
+            signature = file.peek(sources.SIGNATURE_BYTES)
+            if live and signature.startswith((sources.PARQUET, *WORKBOOKS)):
+                file, live = io.BytesIO(file.read()), False  # these are read from the end
+        if signature.startswith(ZSTANDARD):
+            raise SvmError(f"{name} is packed with Zstandard. Unpack it, or pipe it from zstdcat.")
+        if signature.startswith(WORKBOOKS):
+            file = sheet_as_csv(file, name, options)
+            options = replace(options, delimiter=",", encoding="utf-8")
+        elif options.sheet:
+            raise UsageError(f"--sheet is for workbooks, and {name} is not one.")
+        if signature.startswith(sources.PARQUET):
+            yield open_parquet(file, name, path)
             return
         lines = Lines(file, name, options.encoding, live)
         if not lines.peek(1):
             raise SvmError(f"{name} is empty. It needs a row for each example.")
-        size = part.stat().st_size if isinstance(part, Path) else 0
-        if not options.delimiter and is_libsvm(lines, bool(schema and schema.sparse_width)):
-            yield open_libsvm(lines, size)
+        if not options.delimiter and is_arff(lines):
+            yield open_arff(lines, expected.keep_empty, quiet)
+        elif not options.delimiter and is_libsvm(lines, expected.sparse):
+            yield open_libsvm(lines, path.stat().st_size if path else 0)
         else:
-            yield open_delimited(lines, options, schema, size, keep_empty)
+            delimiters = csv_dialect.allowed_delimiters(lines, options.delimiter)
+            start = expected.find_start(lines, delimiters, options)
+            yield csv_dialect.open_delimited(lines, start, options, expected.keep_empty, quiet)

@@ -1,14 +1,14 @@
-"""Tables whose columns already have types: DataFrames, arrays and Parquet files."""
+"""Tables whose columns already have types: DataFrames and arrays."""
 
-import io
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from svmcli.errors import SvmError, missing_extra
+from svmcli.errors import SvmError
 from svmcli.io.cells import Words, has_padding
+from svmcli.io.names import quoted
 from svmcli.io.table import Split, Table, check_width
 
 BLOCK_CELLS = 2**18
@@ -18,6 +18,9 @@ BLOCK_ROWS = 200  # at least
 class FrameBlock:
     def __init__(self, frame: Any, name: str, first: int) -> None:
         self._frame, self._name, self._first = frame, name, first
+
+    def __len__(self) -> int:
+        return len(self._frame)
 
     def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
         kinds, as_text = [dtype.kind for dtype in self._frame.dtypes], set(textual)
@@ -29,7 +32,13 @@ class FrameBlock:
         return numbers, {column: self._words(column) for column in as_text}
 
     def text(self, column: int) -> Sequence[str]:
-        return self._words(column).cells().tolist()
+        try:
+            return self._words(column).cells().tolist()
+        except SvmError:  # lists and records can still be shown
+            return ["" if cell is None else str(cell) for cell in self._frame.iloc[:, column]]
+
+    def may_hold(self, character: str) -> bool:
+        return True
 
     def padded(self, columns: Sequence[int]) -> list[int]:
         kinds = [dtype.kind for dtype in self._frame.dtypes]
@@ -43,9 +52,13 @@ class FrameBlock:
             codes, values = self._frame.iloc[:, column].factorize()
         except (TypeError, NotImplementedError):
             raise SvmError(
-                f"Column {column + 1} of {self._name} holds lists or records. "
-                "Give each value a column of its own."
+                f"Column {quoted(str(self._frame.columns[column]))} of {self._name} holds lists or "
+                "records. Give each value a column of its own, or leave it out with --ignore."
             ) from None
+        if values.dtype.name == "category":
+            values = values.astype(values.categories.dtype)
+        if values.dtype.kind == "f":
+            values = values.to_numpy()  # pandas would widen a float32, and 0.1 would gain digits
         return Words([*map(_spell, values), ""], np.where(codes < 0, len(values), codes))
 
 
@@ -65,36 +78,16 @@ def open_frame(table: Any, name: str) -> Table:
         if array.ndim != 2:
             raise SvmError("Give a path, a DataFrame, or an array of rows and columns.")
         table = pd.DataFrame(array, copy=False).infer_objects()
-    height = _height(table.shape[1])
+    height = block_height(table.shape[1])
     starts = range(0, len(table) or 1, height)
-    return _table((table.iloc[start : start + height] for start in starts), name)
+    return table_of_frames((table.iloc[start : start + height] for start in starts), name)
 
 
-def open_parquet(file: Any, name: str) -> Table:
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError:
-        raise missing_extra("Reading Parquet", "pyarrow") from None
-
-    def frames() -> Iterator[Any]:
-        try:
-            seekable = file if file.seekable() else io.BytesIO(file.read())
-            content = parquet.ParquetFile(seekable, buffer_size=2**20, pre_buffer=False)
-            batches = content.iter_batches(_height(len(content.schema_arrow)), use_threads=False)
-            for batch in batches if content.metadata.num_rows else [content.read()]:
-                yield batch.to_pandas(ignore_metadata=True, use_threads=False)
-        except (pyarrow.ArrowException, OSError, ValueError):
-            raise SvmError(f"{name} is a damaged Parquet file. Write or copy it again.") from None
-
-    return _table(frames(), name)
-
-
-def _height(width: int) -> int:
+def block_height(width: int) -> int:
     return max(BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
 
 
-def _table(frames: Iterator[Any], name: str) -> Table:
+def table_of_frames(frames: Iterator[Any], name: str) -> Table:
     first = next(frames)
     check_width(name, first.shape[1])
     unnamed = list(first.columns) == list(range(first.shape[1]))

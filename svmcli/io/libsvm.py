@@ -11,8 +11,9 @@ import numpy as np
 
 from svmcli.errors import SvmError
 from svmcli.io.cells import LARGEST, plain_numbers
+from svmcli.io.csv_bulk import INTEGER
+from svmcli.io.lines import Lines
 from svmcli.io.names import quoted
-from svmcli.io.sources import Lines
 from svmcli.kernels.features import Sparse
 
 MAX_INDEX = 20_000_000
@@ -21,7 +22,7 @@ LOOKAHEAD = 50  # lines that may hold a comment, or a label alone
 
 _PAIRS = re.compile(r"\s*(?:[^\s:;]+\s+)?(?:qid:\d+\s+)?\d+:[-+.\deE]+(?:\s+\d+:\S+|\s*$|\s+#)")
 _LABEL_ALONE = re.compile(r"\s*[-+.\deE]+\s*")
-_PAIR = np.dtype([("index", np.int64), ("value", np.float64)])
+_PAIR = np.dtype([("index", INTEGER), ("value", np.float64)])
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class SparseTable:
 def is_libsvm(lines: Lines, expected: bool) -> bool:
     """A label alone is a row of zeros if such a file is `expected`; else later lines decide."""
     for index in range(LOOKAHEAD):
-        line = "".join(lines.peek(index + 1)[index:])
+        line = lines.line(index) or ""
         if _PAIRS.match(line):
             return True
         if _LABEL_ALONE.fullmatch(line):
@@ -60,10 +61,14 @@ def is_libsvm(lines: Lines, expected: bool) -> bool:
 def open_libsvm(lines: Lines, size: int) -> SparseTable:
     def blocks() -> Iterator[SparseBlock]:
         read = 0
-        while (first := lines.number) and (text := lines.take()):
+        first = lines.number
+        while text := lines.take():
             read += len(text)
-            large, numbers = max(size, read) >= COMPILED_CHARACTERS, range(first, lines.number)
-            yield (large and _scan(text, lines.name, numbers)) or _parse(text, lines.name, first)
+            block = None
+            if max(size, read) >= COMPILED_CHARACTERS:
+                block = _scan(text, lines.name, range(first, lines.number))
+            yield block or _parse(text, lines.name, first)
+            first = lines.number
 
     return SparseTable(lines.name, blocks())
 
@@ -114,17 +119,19 @@ def _parse(text: str, name: str, first: int) -> SparseBlock:
     if (table := _read_pairs(pairs)) is None:
         raise refuse(_first_bad(pairs), "is not index:value with two numbers. Correct it.")
     indices, values = table["index"], table["value"].copy()
-    for position in np.flatnonzero((indices < 0) | (indices > MAX_INDEX))[:1]:
-        raise refuse(position, f"has an index outside 0 to {MAX_INDEX:,}. Renumber the columns.")
-    for position in np.flatnonzero(~(np.abs(values) <= LARGEST))[:1]:
-        raise refuse(position, f"has no value within ±{LARGEST:g}. Correct it.")
-    shape = len(labels), indices.max(initial=0) + 1
-    matrix = csr_array((values, indices.astype(np.int32), np.array(ends, np.int32)), shape)
+    if not (valid := (indices >= 0) & (indices <= MAX_INDEX) & (indices == indices.round())).all():
+        reason = f"has no whole index from 0 to {MAX_INDEX:,}. Renumber the columns."
+        raise refuse(valid.argmin(), reason)
+    if not (valid := np.abs(values) <= LARGEST).all():
+        raise refuse(valid.argmin(), f"has no value within ±{LARGEST:g}. Correct it.")
+    indices = indices.astype(np.int32)
+    shape = len(labels), int(indices.max(initial=0)) + 1
+    matrix = csr_array((values, indices, np.array(ends, np.int32)), shape)
     if not matrix.has_canonical_format:
         keys = np.repeat(np.arange(len(labels)), np.diff(ends)) * shape[1] + indices
         order = keys.argsort(kind="stable")
-        for position in order[1:][np.diff(keys[order]) == 0][:1]:
-            raise refuse(position, "repeats an index of its line. Keep one of the two.")
+        if len(repeats := order[1:][np.diff(keys[order]) == 0]):
+            raise refuse(repeats[0], "repeats an index of its line. Keep one of the two.")
         matrix.sort_indices()
     if any("," in label for label in set(labels)):
         row = next(row for row, label in enumerate(labels) if "," in label)
@@ -148,8 +155,8 @@ def _first_bad(pairs: list[str]) -> int:
 
 
 def shifted(matrix: Sparse, first: int, width: int) -> Sparse:
-    """The `width` columns from index `first` on. None before it may hold a value."""
-    if matrix.shape[1] > first + width:
-        matrix = matrix[:, : first + width]
-    parts = matrix.data, matrix.indices - first, matrix.indptr
-    return type(matrix)(parts, (matrix.shape[0], width))
+    """The `width` columns from index `first` on."""
+    if matrix.shape[1] > first + width or (matrix.indices < first).any():
+        matrix, first = matrix[:, first : first + width], 0
+    arrays = matrix.data, matrix.indices - first, matrix.indptr
+    return type(matrix)(arrays, (matrix.shape[0], width))

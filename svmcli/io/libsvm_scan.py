@@ -6,6 +6,7 @@ from svmcli.kernels.features import Array
 from svmcli.kernels.jit import compiled
 
 NEWLINE, SPACE, HASH, PLUS, MINUS, POINT, ZERO, NINE, COLON = b"\n #+-.09:"
+INDEX_DIGITS = 9  # any such index fits in 32 bits
 # A whole number of 15 digits and these powers are exact, so one division rounds correctly.
 EXACT_DIGITS = 15
 POWERS = np.array([float(10**power) for power in range(23)])
@@ -36,7 +37,7 @@ def scan(
             start, index = at, 0
             while ZERO <= text[at] <= NINE:
                 index, at = index * 10 + (text[at] - ZERO), at + 1
-            if not 0 < at - start < 10 or text[at] != COLON:
+            if not 0 < at - start <= INDEX_DIGITS or text[at] != COLON:
                 return -1
             start = at = at + 1
             if text[at] == PLUS or text[at] == MINUS:
@@ -47,11 +48,13 @@ def scan(
                     point = at
                 else:
                     whole = whole * 10 + (text[at] - ZERO)
-                    digits += whole != 0 or digits > 0
+                    if whole != 0 or digits > 0:  # leading zeros do not count
+                        digits += 1
                 at += 1
             decimals = at - point - 1 if point >= 0 else 0
             short = digits <= EXACT_DIGITS and decimals < len(POWERS)
-            if short and text[at] <= SPACE and at - first > (point >= 0):
+            has_digit = at - first > (1 if point >= 0 else 0)
+            if short and has_digit and text[at] <= SPACE:
                 values[pairs] = (-whole if text[start] == MINUS else whole) / POWERS[decimals]
             else:
                 while text[at] > SPACE:

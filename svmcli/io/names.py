@@ -1,14 +1,15 @@
 """Finding columns by name, whatever their case, order, spaces or underscores."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from svmcli.errors import SvmError
-from svmcli.table.dataset import Schema, numbered
 
 LABEL_NAMES = ("label", "target", "class", "outcome")
+SUGGESTED_FROM = 5000  # names; comparing a misspelt one with more would take seconds
 _INVISIBLE = str.maketrans("", "", "\u200b\ufeff")
 
 
@@ -31,7 +32,14 @@ def listing(names: Iterable[str], most: int = 6) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
+
+
+def numbered(count: int, first: int = 1) -> tuple[str, ...]:
+    """Names for columns that have none."""
+    return tuple(f"x{number}" for number in range(first, first + count))
 
 
 def complete(header: Sequence[str]) -> tuple[str, ...]:
@@ -64,24 +72,15 @@ class Names:
             )
         return found[0] if found else None
 
-    def require(self, name: str, option: str) -> int:
+    def require(self, name: str, option: str = "") -> int:
         """The column that an option names, or numbers from 1."""
         if (column := self.find(name)) is not None:
             return column
-        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self.names):
+        if re.fullmatch(r"\d{1,8}", name) and 1 <= int(name) <= len(self.names):
             return int(name) - 1
         raise SvmError(f"{option}: {self.source} has no column {quoted(name)}. {self.hint(name)}")
 
     def hint(self, name: str) -> str:
-        if near := difflib.get_close_matches(_key(name), list(self._folded)[:5000], 1):
+        if near := difflib.get_close_matches(_key(name), list(self._folded)[:SUGGESTED_FROM], 1):
             return f"Did you mean {quoted(self.names[self._folded[near[0]][0]])}?"
         return f"Its columns are {listing(self.names, 12)}."
-
-
-def assume_header(schema: Schema, width: int, labelled: bool) -> tuple[str, ...] | None:
-    """The columns that a table of this width must have to suit the model, if it names none."""
-    target = () if schema.target is None else (schema.target,)
-    with_label = [schema.header, schema.columns + target]
-    without = [schema.columns, tuple(name for name in schema.header if name not in target)]
-    layouts = with_label + without if labelled else without + with_label
-    return next((layout for layout in layouts if 0 < len(layout) == width), None)

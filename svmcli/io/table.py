@@ -1,6 +1,6 @@
 """What the typing rules need of a table, whatever its format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,6 +16,8 @@ Split = tuple[Array, dict[int, Words]]
 class Block(Protocol):
     """Some rows of a table."""
 
+    def __len__(self) -> int: ...
+
     def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
         """A matrix of the `numeric` columns, and the words of the `textual` ones.
 
@@ -24,6 +26,9 @@ class Block(Protocol):
         """
 
     def text(self, column: int) -> Sequence[str]: ...
+
+    def may_hold(self, character: str) -> bool:
+        """A quick look. False only if no cell has it."""
 
     def padded(self, columns: Sequence[int]) -> list[int]:
         """Those of these columns in which a cell starts with a needless zero, as 007 does."""
@@ -42,6 +47,9 @@ class Table:
     live: bool = False  # on a pipe, where the head is whatever happened to arrive first
     notes: tuple[str, ...] = ()  # on what was unusual
     categorical: frozenset[int] = frozenset()  # columns that the format itself calls so
+    index: frozenset[int] = frozenset()  # columns that hold a saved pandas index
+    from_folders: frozenset[int] = frozenset()  # columns given by key=value in the file's path
+    again: Callable[[], Iterator[Block]] | None = None  # all blocks, from a second reading
 
     def blocks(self) -> Iterator[Block]:
         yield self.head

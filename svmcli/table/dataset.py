@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svmcli.io.names import numbered
 from svmcli.kernels.features import Array, Sparse
 
 
@@ -85,33 +86,34 @@ class Dataset:
         return replace(self, schema=replace(self.schema, levels=levels), codes=codes)
 
     @staticmethod
-    def concat(parts: Iterable[Dataset]) -> Dataset:
+    def concat(chunks: Iterable[Dataset]) -> Dataset:
         """Join chunks of the same columns. Levels and classes that differ are united by name."""
         # A bytearray grows in place, so the numbers are never held twice.
         numbers, kept, width = bytearray(), [], 0
-        for part in parts:
-            numbers.extend(np.ascontiguousarray(part.numbers, float).data)
-            kept.append(replace(part, numbers=np.empty((len(part), 0))))
-            width = part.numbers.shape[1]
+        for chunk in chunks:
+            numbers.extend(np.ascontiguousarray(chunk.numbers, float).data)
+            kept.append(replace(chunk, numbers=np.empty((len(chunk), 0))))
+            width = chunk.numbers.shape[1]
         first = kept[0]
-        levels = tuple(map(_unite, zip(*(part.schema.levels for part in kept), strict=True)))
-        classes = _unite(part.schema.classes for part in kept)
-        kept = [part.with_classes(classes).with_levels(levels) for part in kept]
+        levels = tuple(map(_unite, zip(*(chunk.schema.levels for chunk in kept), strict=True)))
+        classes = _unite(chunk.schema.classes for chunk in kept)
+        kept = [chunk.with_classes(classes).with_levels(levels) for chunk in kept]
         joined: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in kept])
+            name: np.concatenate([getattr(chunk, name) for chunk in kept])
             for name in ("rows", "codes", "labels", "weights", "groups")
             if getattr(first, name) is not None
         }
         if first.sparse is not None:
             from scipy.sparse import vstack
 
-            widest = max(part.sparse.shape[1] for part in kept if part.sparse is not None)
-            joined["sparse"] = vstack([widened(part.sparse, widest) for part in kept], format="csr")
+            matrices: list[Sparse] = [chunk.sparse for chunk in kept]
+            widest = max(matrix.shape[1] for matrix in matrices)
+            joined["sparse"] = vstack([widened(matrix, widest) for matrix in matrices], "csr")
         return Dataset(
             kept[0].schema,
             numbers=np.frombuffer(numbers).reshape(len(joined["rows"]), width),
-            texts=tuple(map(np.concatenate, zip(*(part.texts for part in kept), strict=True))),
-            ids={name: np.concatenate([part.ids[name] for part in kept]) for name in first.ids},
+            texts=tuple(map(np.concatenate, zip(*(chunk.texts for chunk in kept), strict=True))),
+            ids={name: np.concatenate([chunk.ids[name] for chunk in kept]) for name in first.ids},
             **joined,
         )
 
@@ -122,11 +124,6 @@ def widened(matrix: Sparse, width: int) -> Sparse:
 
 def _unite(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for names in lists for name in names))
-
-
-def numbered(count: int, first: int = 1) -> tuple[str, ...]:
-    """Names for columns that have none."""
-    return tuple(f"x{number}" for number in range(first, first + count))
 
 
 def positions(names: Iterable[str], among: Sequence[str]) -> Array:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from svmcli.errors import SvmError
+from svmcli.io.cells import is_gap
 from svmcli.io.names import fold, quoted
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
@@ -29,6 +30,10 @@ class Spellings:
         if name in self._exact:
             return self._exact[name]
         return self._by_meaning.get(meaning(name), -1)
+
+    def find_level(self, name: str) -> int:
+        """A word for a gap is a gap, unless training knew it as a category of its own."""
+        return self.find("" if is_gap(name) and name not in self._exact else name)
 
     @cached_property
     def _by_meaning(self) -> dict[Decimal | str, int]:

@@ -63,9 +63,8 @@ def read(tmp_path, caplog, monkeypatch):
 def small_blocks(monkeypatch):
     """Make a file of a few hundred lines take the path of a large one."""
 
-    def shrink(size=200, libraries=False):
-        monkeypatch.setattr("svmcli.io.sources.READ_BYTES", size)
-        monkeypatch.setattr("svmcli.io.csv_rows.PANDAS_CHARACTERS", 0 if libraries else 2**60)
-        monkeypatch.setattr("svmcli.io.libsvm.COMPILED_CHARACTERS", 0 if libraries else 2**60)
+    def shrink(size=200, compiled=False):
+        monkeypatch.setattr("svmcli.io.lines.READ_BYTES", size)
+        monkeypatch.setattr("svmcli.io.libsvm.COMPILED_CHARACTERS", 0 if compiled else 2**60)
 
     return shrink

@@ -9,7 +9,7 @@ import pytest
 
 from svmcli.errors import SvmError
 from svmcli.settings import Settings
-from svmcli.table.encoder import Encoder
+from svmcli.table.learning import learn_and_encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -66,9 +66,7 @@ def test_a_result_or_a_clear_error(read):
                     data = read.score(content, schema, rng.random() < 0.5, header=header)
                 else:
                     data = read(content, task, header=header)
-                features = (
-                    Encoder.fit_encode(data, Settings(scale="auto"))[1] if len(data) else None
-                )
+                features = learn_and_encode(data, Settings(scale="auto"))[1] if len(data) else None
             except SvmError as error:
                 assert "\n" not in str(error)
             else:
@@ -83,8 +81,8 @@ def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
 ):
     rng, schema = random.Random(1), read(text).schema
 
-    def outcome(content, size, libraries):
-        small_blocks(size, libraries)
+    def outcome(content, size, compiled):
+        small_blocks(size, compiled)
         try:
             data = read.score(content, schema, labelled=True, decimal=".")
         except SvmError:
@@ -98,7 +96,7 @@ def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
     for _ in range(CASES // 2):
         content = mutated(rng, text, first)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("svmcli.io.csv_rows.TextBlock._is_whole", lambda *_: False)
+            patch.setattr("svmcli.io.csv_bulk.load", lambda *_: None)
             expected = outcome(content, 2**20, False)
         assert outcome(content, 2**20, False) == expected, content
         assert outcome(content, rng.randint(1, 60), False) == expected, content

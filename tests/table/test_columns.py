@@ -86,10 +86,9 @@ def test_the_first_rows_do_not_have_the_last_word(read, small_blocks):
     assert "mostly numbers" in read.error(table(["-"] * 300 + ["1", "2"] * 300, rows=900))
 
 
-@pytest.mark.parametrize("libraries", [False, True])
 @pytest.mark.parametrize("late", ["01234", '"01234"', " 01234"])
-def test_late_leading_zeros_make_codes(read, small_blocks, late, libraries):
-    small_blocks(libraries=libraries)
+def test_late_leading_zeros_make_codes(read, small_blocks, late):
+    small_blocks()
     text = "x,c,label\n" + "1,10115,a\n2,80331,b\n" * 300 + f"3,{late},a\n"
     assert read(text).schema.levels == (("01234", "10115", "80331"),)
     assert read(text, numeric=("c",)).numbers[-1, 1] == 1234

@@ -12,7 +12,7 @@ TEXT = "+1 1:0.5 3:2\n-1 2:-1e-2\n"
 
 @pytest.fixture(params=[False, True], ids=["numpy", "compiled"], autouse=True)
 def either_parser(request, small_blocks):
-    small_blocks(2000, libraries=request.param)
+    small_blocks(2000, compiled=request.param)
 
 
 @pytest.mark.parametrize("zero_based", [False, True])
@@ -64,7 +64,11 @@ def test_a_test_file_may_have_fewer_or_more_columns(read):
     assert read.score("1 1:7\n", schema).sparse.toarray().tolist() == [[7, 0, 0]]
     assert read.score("3:1 9:5\n", schema).sparse.toarray().tolist() == [[0, 0, 1]]
     assert "1 value past index 3" in read.notices
-    assert "index 0" in read.error("1 0:7\n", schema)
+
+
+def test_index_0_may_be_missing_from_the_training_half(read):
+    assert read.score("1 0:7 1:2\n", read(TEXT).schema).sparse.toarray().tolist() == [[2, 0, 0]]
+    assert "1 value at index 0" in read.notices
 
 
 def test_sparse_and_dense_rows_suit_either_model(read):

@@ -124,9 +124,9 @@ def test_an_open_pipe_is_answered_row_by_row(read, schema, monkeypatch, first, s
 
 def test_a_small_file_needs_no_heavy_library(read):
     script = (
-        "import sys; from svmcli.table import reader, encoder; from svmcli.settings import *;"
+        "import sys; from svmcli.table import reader, learning; from svmcli.settings import *;"
         "data = reader.read_training('-', ReadOptions()); "
-        "encoder.Encoder.fit_encode(data, Settings());"
+        "learning.learn_and_encode(data, Settings());"
         "reader.read_point('1,01,2', data.schema);"
         "print({'pandas', 'scipy', 'sklearn', 'numba'} & set(sys.modules))"
     )
@@ -136,8 +136,8 @@ def test_a_small_file_needs_no_heavy_library(read):
     assert done.stdout == "set()\n", done.stderr
 
 
-def test_pandas_changes_no_code_and_reads_no_word_as_a_number(read, schema, small_blocks):
-    small_blocks(libraries=True)
+def test_bulk_reading_changes_no_code_and_reads_no_word_as_a_number(read, schema, small_blocks):
+    small_blocks()
     data = read.score("id,a,zip,b\n" + "007,1,01,2\n" * 100, schema, id=("id",))
     assert set(data.ids["id"]) == {"007"}
     assert "'True' is not a number" in read.error("a,zip,b\n,01,2\nTrue,01,2\n", schema)
@@ -174,7 +174,7 @@ def test_a_share_in_a_column_of_percentages_is_pointed_out(read, schema):
 
 
 def test_every_tokeniser_rounds_correctly(read, small_blocks):
-    small_blocks(libraries=True)
+    small_blocks()
     rng = np.random.default_rng(0)
     cells = ["0.000000000000000000123", *map(repr, rng.lognormal(0, 5, 200).tolist())]
     data = read("a,label\n" + "".join(f"{cell},x\n" for cell in cells * 2))

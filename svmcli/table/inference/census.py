@@ -18,6 +18,9 @@ from svmcli.table.inference.plan import Plan
 from svmcli.table.inference.target import objection, settle_classes
 from svmcli.table.labels import Spellings, settle_spellings
 
+ROWS_PER_CLASS = 8  # in a table this well filled, a class of one row is odd
+FEWEST_ROWS = 10  # before a last column of one value is taken to be no label
+
 
 @dataclass
 class Census:
@@ -34,8 +37,10 @@ class Census:
         if draft.labels is not None and plan.regress:
             labelled = ~np.isnan(draft.labels)
         elif draft.labels is not None:
-            drop = plan.options.na_label == "drop"
-            usable = [not is_gap(name) if drop else bool(name) for name in schema.classes]
+            if plan.options.na_label == "drop":
+                usable = [not is_gap(name, schema.gap_words) for name in schema.classes]
+            else:
+                usable = [name != "" for name in schema.classes]
             labelled = np.array(usable, bool)[draft.labels]
             labels = Words(schema.classes, draft.labels).counts()
         gaps = np.zeros(draft.numbers.shape[1], np.int64)
@@ -80,7 +85,7 @@ def settle(plan: Plan, census: Census) -> Schema:
         notices.info("%s", notice)
     warn_unlabelled(census.unlabelled)
     single = [name for name in classes if census.labels[name] == 1]
-    if single and census.rows >= 8 * len(classes):
+    if single and census.rows >= ROWS_PER_CLASS * len(classes):
         notices.warning("Only one row has the label %s. Check for a typing error.", listing(single))
     return settled
 
@@ -96,7 +101,7 @@ def _classes(plan: Plan, census: Census) -> tuple[str, ...]:
         raise target.unclear("has gaps")
     if target is None or plan.regress:
         return ()
-    if target.guessed and len(census.labels) == 1 and census.rows >= 10:
+    if target.guessed and len(census.labels) == 1 and census.rows >= FEWEST_ROWS:
         raise target.unclear("holds only one class")
     if target.name not in plan.declared and (doubt := objection(census.labels, target.guessed)):
         if target.guessed:
@@ -109,11 +114,13 @@ def _classes(plan: Plan, census: Census) -> tuple[str, ...]:
 
 
 def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:
-    others = [level for level in counts if level and not is_numeral(level)]
+    gaps = sorted(filter(is_gap, counts))
+    counts = Counter({level: times for level, times in counts.items() if level not in gaps})
+    others = [level for level in counts if not is_numeral(level)]
     if others and name not in plan.declared and kind_of_words(counts).role == "numeric":
         raise SvmError(
             f"Column {quoted(name)} holds mostly numbers, but its first rows hold "
-            f"{listing(others, 3)}. Empty those cells, or use --categorical or --ignore."
+            f"{listing(others, 3)}. Name a gap with --na, or use --categorical or --ignore."
         )
     if name not in plan.declared and (example := spoilt_number(list(counts))):
         notices.warning(
@@ -123,7 +130,15 @@ def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:
             f"{len(counts):,}",
             quoted(example),
         )
-    return tuple(sorted(settle_spellings(counts, name, plan.options.spellings)))
+    if len(gaps) == 1:
+        gaps = [""]
+    elif gaps:  # beside empty cells, NA may well be North America
+        notices.info(
+            "Column %s has %s as different categories. To make a word a gap, use --na.",
+            quoted(name),
+            listing(level or "(gap)" for level in gaps),
+        )
+    return tuple(sorted([*gaps, *settle_spellings(counts, name, plan.options.spellings)]))
 
 
 def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
@@ -139,6 +154,8 @@ def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
     if plan.target and not schema.sparse_width:
         classes = f", with {counted(len(schema.classes), 'class')}" if schema.classes else ""
         lines.append(f"Target: {quoted(plan.target.name)} ({plan.target.reason}){classes}.")
+    if plan.target and plan.target.rivals:
+        lines.append(f"As likely a target: {listing(plan.target.rivals)}. Choose with --target.")
     gappy = (census.gaps > 0) & (census.gaps < census.rows)
     if gappy.any():
         names = tuple(compress(plan.schema.numeric, gappy))
@@ -173,9 +190,10 @@ class Finisher:
             numbers = numbers.take(positions(schema.numeric, own.numeric)[:-1], axis=1)
         codes = np.empty(draft.codes.shape, np.int32)
         for column, known in enumerate(self._levels):
-            codes[:, column] = _table(own.levels[column], known)[draft.codes[:, column]]
+            recoding = np.array([known.find_level(name) for name in own.levels[column]], np.intp)
+            codes[:, column] = recoding[draft.codes[:, column]]
         if labels is not None and schema.classes:
-            labels = _table(own.classes, self._classes)[labels]
+            labels = np.array([self._classes.find(name) for name in own.classes], np.intp)[labels]
         numbers = numbers.astype(float, copy=False)
         return replace(draft, schema=schema, numbers=numbers, codes=codes, labels=labels)
 
@@ -184,7 +202,3 @@ class Finisher:
             return data
         known = data.labels >= 0 if self.schema.classes else ~np.isnan(data.labels)
         return data if known.all() else data.take(np.flatnonzero(known))
-
-
-def _table(names: tuple[str, ...], known: Spellings) -> Array:
-    return np.array([known.find(name) for name in names], np.intp)

@@ -6,38 +6,39 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.io.cells import LARGEST, Style, Words, is_ambiguous, is_gap, is_numeral, split_sign
+from svmcli.io.cells import (
+    LARGEST,
+    Style,
+    Words,
+    gap_numbers,
+    is_ambiguous,
+    is_numeral,
+    split_sign,
+)
 from svmcli.io.libsvm import SparseBlock
 from svmcli.io.names import Names, listing, quoted
-from svmcli.io.table import Block, Table
+from svmcli.io.table import Block, Split, Table
 from svmcli.kernels.features import Array
 from svmcli.table.dataset import Dataset
+from svmcli.table.inference.decimals import decimal_of
 from svmcli.table.inference.kinds import are_codes
-from svmcli.table.inference.plan import Plan, decimal_of
+from svmcli.table.inference.plan import Plan
 
 
 class DoubtError(SvmError):
     """Later rows suggest that these columns are not what their first rows made them seem."""
 
-    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, columns: Sequence[str] = (), bad_cell: str = "") -> None:
         super().__init__(message)
         self.columns = columns
-
-
-class BadCellError(DoubtError):
-    """A doubt that is an error if the column turns out to be numeric after all."""
+        self.bad_cell = bad_cell  # an error, if its column turns out to be plain numbers after all
 
 
 def drafts(table: Table, names: Names, plan: Plan) -> Iterator[tuple[Dataset, Block]]:
     """Each block as a draft, its rows counted from the start of the table."""
-    converter, done = _Converter(names, plan), 0
+    converter, done = _Converter(table, names, plan), 0
     for block in table.blocks():
         draft = converter.draft(block, done)
-        undecided = table.delimiter == ";" and not (plan.decimal or table.live)
-        if undecided and (draft.numbers % 1 > 0).any():  # the rows above held only whole numbers
-            plan = replace(plan, decimal=decimal_of(replace(table, head=block), converter.numeric))
-            converter = _Converter(names, plan)
-            draft = converter.draft(block, done)
         done += len(draft)
         yield draft, block
 
@@ -51,8 +52,10 @@ def sparse_draft(block: SparseBlock, plan: Plan, done: int) -> Dataset:
     words = Words.of(block.labels)
     if not plan.regress:
         return _with_labels(draft, words)
+    words = words.emptied(plan.schema.gap_words)
     targets = Style(".").read_all(words.values)[words.codes]
-    for row in np.flatnonzero(np.abs(targets) > LARGEST)[:1]:
+    if (bad := np.abs(targets) > LARGEST).any():
+        row = int(bad.argmax())
         raise SvmError(f"{block.place(row)}: {quoted(block.labels[row])} is not a usable number.")
     return replace(draft, labels=targets)
 
@@ -63,20 +66,23 @@ def _with_labels(draft: Dataset, words: Words) -> Dataset:
 
 
 class _Converter:
-    def __init__(self, names: Names, plan: Plan) -> None:
-        self.plan, self.names, schema = plan, names.names, plan.schema
+    def __init__(self, table: Table, names: Names, plan: Plan) -> None:
+        self.table, self.plan, self.names, schema = table, plan, names.names, plan.schema
+        self.decimal = plan.decimal
 
         def find(name: str | None, option: str = "") -> list[int]:
             return [] if name is None else [names.require(name, option)]
 
-        self.categorical = [names.require(name, "") for name in schema.categorical]
-        self.texts = [names.require(name, "") for name in schema.text]
+        self.categorical = [names.require(name) for name in schema.categorical]
+        self.texts = [names.require(name) for name in schema.text]
         self.ids = [names.require(name, "--id") for name in plan.options.id]
         self.group, self.weight = find(plan.options.group, "--group"), find(schema.weight)
         self.target = find(schema.target, "--target")
-        self.numeric = [names.require(name, "") for name in schema.numeric]
+        self.numeric = [names.require(name) for name in schema.numeric]
         self.signs = dict(zip(self.numeric, schema.signs, strict=False))
-        self.provisional = [names.require(name, "") for name in plan.provisional]
+        # Each has its name in the first part, which another part may spell otherwise.
+        self.provisional = {names.require(name): name for name in plan.provisional}
+        self.unsure_signs = {names.require(name): name for name in plan.unsure_signs}
         self.numeric += self.weight
         self.textual = self.categorical + self.texts + self.ids + self.group
         if plan.regress:
@@ -84,26 +90,20 @@ class _Converter:
             self.signs |= dict.fromkeys(self.target, schema.target_sign)
         else:
             self.textual += self.target
-        if plan.decimal == ",":
-            self.textual += self.numeric
+        self.gap_numbers = gap_numbers(schema.gap_words)
+        if sum(map(is_numeral, schema.gap_words)) > len(self.gap_numbers):
+            self.textual += self.numeric  # --na inf is told from a bad cell only by its text
 
     def draft(self, block: Block, done: int) -> Dataset:
-        numbers, words = block.split(self.numeric, self.textual)
-        for position, column in enumerate(self.numeric):
-            if column in words:
-                values = self._style(column).read_all(words[column].values)
-                numbers[:, position] = values[words[column].codes]
-            if self.signs.get(column) == "%":
-                self._warn_of_shares(column, numbers[:, position], words.get(column))
+        numbers, words = self._split(block)
+        self._read_numbers(numbers, words)
         self._check(numbers, block)
         self._check_for_codes(block)
         count, width = len(numbers), len(self.plan.schema.numeric)
         codes, levels = np.empty((count, len(self.categorical)), np.int32), []
         for position, column in enumerate(self.categorical):
-            clean = Words.of(
-                ["" if is_gap(cell) else cell.strip() for cell in words[column].values]
-            )
-            codes[:, position] = clean.codes[words[column].codes]
+            clean = words[column].emptied(self.plan.schema.gap_words).stripped()
+            codes[:, position] = clean.codes
             levels.append(tuple(clean.values))
         draft = Dataset(
             replace(self.plan.schema, levels=tuple(levels)),
@@ -120,41 +120,67 @@ class _Converter:
             return _with_labels(draft, words[self.target[0]].stripped())
         return draft
 
+    def _split(self, block: Block) -> Split:
+        """Also settles the decimal mark, in the first block where it matters."""
+        if self.decimal == ",":
+            return block.split(self.numeric, self.textual + self.numeric)
+        numbers, words = block.split(self.numeric, self.textual)
+        if self.decimal or self.table.live:
+            return numbers, words
+        commas = any("," in "".join(words[j].values) for j in self.numeric if j in words)
+        if commas or (self.table.delimiter == ";" and block.may_hold(".")):
+            self.decimal = decimal_of(self.table, block, self.numeric)
+        return self._split(block) if self.decimal == "," else (numbers, words)
+
+    def _read_numbers(self, numbers: Array, words: dict[int, Words]) -> None:
+        """Fills in the columns that are not plain numbers, and the user's own gaps."""
+        for position, column in enumerate(self.numeric):
+            values = numbers[:, position]
+            gap_words = () if column in self.weight else self.plan.schema.gap_words
+            if column in words:
+                cells = words[column].emptied(gap_words)
+                values[:] = self._style(column).read_all(cells.values)[cells.codes]
+            if gap_words and self.gap_numbers:
+                values[np.isin(values, self.gap_numbers)] = np.nan
+            if self.signs.get(column) == "%":
+                self._warn_of_shares(column, values, words.get(column))
+
     def _style(self, column: int) -> Style:
-        return Style(self.plan.decimal, self.signs.get(column, ""))
+        return Style(self.decimal, self.signs.get(column, ""))
 
     def _weights(self, weights: Array, block: Block) -> Array:
-        for row in np.flatnonzero(~(weights >= 0))[:1]:
-            problem = "is a negative or missing weight. Give each row a weight of 0 or more."
-            raise SvmError(f"{self._cell(block, row, self.weight[0])} {problem}")
+        if not (valid := weights >= 0).all():
+            raise SvmError(
+                f"{self._cell(block, int(valid.argmin()), self.weight[0])} is a negative or "
+                "missing weight. Give each row a weight of 0 or more."
+            )
         return weights.copy()
 
     def _check(self, numbers: Array, block: Block) -> None:
-        if (bad := np.abs(numbers) > LARGEST).any():
-            row, position = divmod(int(bad.argmax()), bad.shape[1])
-            column = self.numeric[position]
-            problem = _explain(block.text(column)[row], self._style(column))
-            message = f"{self._cell(block, row, column)} {problem}"
-            if column not in self.provisional or "--decimal" in problem:
-                raise SvmError(message)
+        if not (bad := np.abs(numbers) > LARGEST).any():
+            return
+        row, position = divmod(int(bad.argmax()), bad.shape[1])
+        column = self.numeric[position]
+        cell = block.text(column)[row]
+        problem = _explain(cell, self._style(column))
+        message = f"{self._cell(block, row, column)} {problem}"
+        if column in self.provisional and "--decimal" not in problem:
             advice = "If the column is not one of numbers, use --categorical or --ignore."
-            raise BadCellError(f"{message} {advice}", [self._planned(column)])
+            raise DoubtError(f"{message} {advice}", [self.provisional[column]], cell)
+        if column in self.unsure_signs and split_sign(cell)[0]:
+            raise DoubtError(message, [self.unsure_signs[column]], cell)
+        raise SvmError(message)
 
     def _check_for_codes(self, block: Block) -> None:
-        padded = block.padded(self.provisional)
-        if codes := [self._planned(j) for j in padded if are_codes(block.text(j))]:
+        padded = block.padded(list(self.provisional))
+        if codes := [self.provisional[j] for j in padded if are_codes(block.text(j))]:
             message = f"Later rows of {listing(codes)} have leading zeros."
             raise DoubtError(f"{message} Use --categorical or --numeric.", codes)
 
-    def _planned(self, column: int) -> str:
-        """The name in the first part, which another part may spell otherwise."""
-        return self.plan.provisional[self.provisional.index(column)]
-
     def _warn_of_shares(self, column: int, numbers: Array, words: Words | None) -> None:
         if words:
-            numbers = numbers[
-                np.array(["%" not in cell for cell in words.values], bool)[words.codes]
-            ]
+            bare = np.array(["%" not in cell for cell in words.values], bool)
+            numbers = numbers[bare[words.codes]]
         if ((numbers != 0) & (np.abs(numbers) < 1)).any():
             notices.warning(
                 "Column %s is in percent, but some cells lack the sign: 0.5 counts as 0.5%%, "
@@ -170,11 +196,11 @@ class _Converter:
 def _explain(cell: str, style: Style) -> str:
     sign, digits = split_sign(cell)
     if not is_numeral(cell):
-        return "is not a number. Correct it, or empty the cell to make it a gap."
+        return "is not a number. Correct it, or if it means a gap, empty it or name it with --na."
     if not any(abs(Style(mark, sign).read(cell)) <= LARGEST for mark in ".,"):
         return f"is not a number within ±{LARGEST:g}. Correct it, or empty the cell."
     if abs(style.read(digits)) <= LARGEST:
-        return f"has the sign {sign}, unlike the column in training. Write it in one unit."
+        return f"has the sign {sign}, unlike the column's usual numbers. Write it in one unit."
     if is_ambiguous(digits):
         return (
             "may have a decimal comma or a thousands comma. Use --decimal , or --decimal . to say."

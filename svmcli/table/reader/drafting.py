@@ -1,44 +1,71 @@
 """Planning a training table and drafting its parts, whether it is held in memory or not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
 from typing import TypeVar
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.io.formats import open_table
 from svmcli.io.libsvm import SparseTable
 from svmcli.io.names import Names, complete, listing
-from svmcli.io.sources import Source
+from svmcli.io.parquet import folder_cells
+from svmcli.io.sources import Source, paths_of
 from svmcli.io.table import Table
 from svmcli.settings import ReadOptions, Task
 from svmcli.table.dataset import Dataset, Schema
-from svmcli.table.inference.convert import BadCellError, DoubtError, drafts, sparse_draft
-from svmcli.table.inference.kinds import NUMERIC, Kind, kind_of_words
-from svmcli.table.inference.plan import Plan, plan_table
+from svmcli.table.inference.convert import DoubtError, drafts, sparse_draft
+from svmcli.table.inference.kinds import NUMERIC, SAME_FOLDER, Kind, kind_of_words
+from svmcli.table.inference.plan import Plan, own_columns, plan_table
 from svmcli.table.inference.target import MAX_CLASSES, Target, check_class_count
 
 COLUMN_OPTIONS = ("ignore", "id", "numeric", "text", "weight", "group")
 JUDGED_CELLS = 500_000  # different ones; more would break a streamed fit's memory budget
 
 Result = TypeVar("Result")
+Tables = Iterator[Table | SparseTable]
 
 
 def read_by_plan(
     parts: Sequence[Source],
     options: ReadOptions,
     task: Task,
-    read: Callable[[Plan, Table | SparseTable], Result],
+    read: Callable[[Plan, Tables], Result],
 ) -> Result:
-    """`read(plan, first part)`, begun again whenever later rows change a column's kind."""
+    """`read(plan, the opened parts)`, begun again whenever later rows change a column's kind."""
     known: dict[str, Kind] = {}
     while True:
         try:
-            with open_table(parts[0], options) as first:
-                return read(make_plan(first, options, task, known), first)
+            with closing(_opened(parts, options)) as tables:
+                first = next(tables)
+                plan = make_plan(first, options, task, _shared_folders(first, parts) | known)
+                return read(plan, chain([first], tables))
         except DoubtError as doubt:
-            known |= _judge(parts, options, doubt.columns)
-            if isinstance(doubt, BadCellError) and known[doubt.columns[0]] == NUMERIC:
+            known |= _judge(parts, options, doubt)
+            if doubt.bad_cell and known[doubt.columns[0]] == NUMERIC:
                 raise
+
+
+def _opened(
+    parts: Sequence[Source], options: ReadOptions
+) -> Generator[Table | SparseTable, None, None]:
+    """From the first part that has rows, since a job that writes parts often leaves some empty."""
+    begun = False
+    for number, part in enumerate(parts, 1):
+        with open_table(part, options) as table:
+            begun = begun or isinstance(table, SparseTable) or len(table.head) > 0
+            if begun or number == len(parts):
+                yield table
+
+
+def _shared_folders(first: Table | SparseTable, parts: Sequence[Source]) -> dict[str, Kind]:
+    """A folder such as run=3 that holds all the parts says nothing about their rows."""
+    if isinstance(first, SparseTable) or not first.from_folders:
+        return {}
+    folders = [folder_cells(path) for part in parts for path in paths_of(part)]
+    names = (first.header[column] for column in first.from_folders)
+    return {name: SAME_FOLDER for name in names if len({f.get(name) for f in folders}) == 1}
 
 
 def make_plan(
@@ -52,7 +79,8 @@ def make_plan(
     if task == "one-class" and not options.target:
         return Plan(table.name, Schema(sparse_width=1), options, regress=False)
     target = Target(0, "label", "first on each line")
-    schema, declared = Schema(sparse_width=1, target=target.name), frozenset(options.categorical)
+    schema = Schema(sparse_width=1, target=target.name, gap_words=tuple(options.na))
+    declared = frozenset(options.categorical)
     return Plan(table.name, schema, options, task == "regress", target=target, declared=declared)
 
 
@@ -66,10 +94,9 @@ def draft_part(table: Table | SparseTable, plan: Plan) -> Iterator[Dataset]:
             yield sparse_draft(block, plan, done)
             done += len(block.labels)
         return
-    names = Names(complete(table.header), table.name)
-    if tuple(names.names) != plan.schema.header:
-        _check_same_columns(names, Names(plan.schema.header, plan.name))
-    for draft, _ in drafts(table, names, plan):
+    if (columns := own_columns(table)) != plan.own_columns:
+        _check_same_columns(Names(columns, table.name), Names(plan.own_columns, plan.name))
+    for draft, _ in drafts(table, Names(complete(table.header), table.name), plan):
         if plan.target and len(draft.schema.classes) > 2 * MAX_CLASSES:  # spellings may merge
             check_class_count(len(draft.schema.classes), plan.target)
         yield draft
@@ -84,18 +111,19 @@ def _check_same_columns(part: Names, first: Names) -> None:
             )
 
 
-def _judge(parts: Sequence[Source], options: ReadOptions, names: Sequence[str]) -> dict[str, Kind]:
-    """The kinds of these columns by all of their cells."""
-    cells = [Counter[str]() for _ in names]
-    for part in parts:
-        with open_table(part, options) as table:
-            assert isinstance(table, Table)
-            header = Names(complete(table.header), table.name)
-            columns = [header.require(name, "") for name in names]
-            for block in table.blocks():
-                if sum(map(len, cells)) > JUDGED_CELLS:
-                    break
-                words = block.split([], columns)[1]
-                for counts, column in zip(cells, columns, strict=True):
-                    counts.update(words[column].counts())
-    return dict(zip(names, map(kind_of_words, cells), strict=True))
+def _judge(parts: Sequence[Source], options: ReadOptions, doubt: DoubtError) -> dict[str, Kind]:
+    """The kinds of the doubted columns by all of their cells."""
+    cells = {name: Counter[str]() for name in doubt.columns}
+    for table in _opened(parts, options):
+        assert isinstance(table, Table)
+        header = Names(complete(table.header), table.name)
+        columns = [header.require(name) for name in cells]
+        for block in table.blocks():
+            if sum(map(len, cells.values())) > JUDGED_CELLS:
+                break
+            words = block.split([], columns)[1]
+            for counts, column in zip(cells.values(), columns, strict=True):
+                counts.update(words[column].emptied(options.na).counts())
+    if doubt.bad_cell:  # it may lie beyond those that were counted
+        cells[doubt.columns[0]].setdefault(doubt.bad_cell.strip(), 1)
+    return {name: kind_of_words(counts) for name, counts in cells.items()}

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.io.cells import ANY_CURRENCY, Words, is_gap
-from svmcli.io.formats import open_table
+from svmcli.io.formats import Expected, open_table
 from svmcli.io.libsvm import SparseBlock, SparseTable
-from svmcli.io.names import Names, assume_header, complete, counted, listing, quoted
+from svmcli.io.names import Names, counted, listing, quoted
 from svmcli.io.sources import Source, name_of, parts_of
 from svmcli.io.table import Block, Table
 from svmcli.kernels.features import Array
@@ -18,10 +19,12 @@ from svmcli.settings import ReadOptions
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.inference.census import Finisher, warn_unlabelled
 from svmcli.table.inference.convert import drafts
-from svmcli.table.inference.plan import Plan, decimal_of
+from svmcli.table.inference.decimals import decimal_of
+from svmcli.table.inference.plan import Plan
 from svmcli.table.inference.target import named_like_labels
 from svmcli.table.labels import find_class
-from svmcli.table.reader.sparse_rows import libsvm_drafts, matrix_draft, with_matrix
+from svmcli.table.reader.model_columns import find_start, match_columns
+from svmcli.table.reader.sparse_rows import libsvm_drafts, matrix_draft, reads_indices, with_matrix
 
 CHUNK_ROWS = 2**15
 
@@ -36,12 +39,14 @@ def read_scoring(
     labelled: bool,
     weightless: Sequence[str] = (),
     all_columns: bool = False,
+    rest: int | None = None,
 ) -> Iterator[Dataset]:
     """At least one chunk, even if empty. Only a labelled reading leaves any row out.
 
     Those are the rows without a label, and those of a class that the model lacks because it is
     `weightless` or the row's own weight is 0. With `all_columns`, each chunk's `ids` hold every
-    column of the input, as it is written.
+    column of the input, as it is written. With `rest`, any other label that the model lacks counts
+    as the class at that position.
     """
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
@@ -51,7 +56,9 @@ def read_scoring(
     for part in parts_of(source):
         for draft, block in _drafts(part, schema, options, labelled, all_columns):
             data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
-            if labelled and schema.classes and block:
+            if data.labels is not None and rest is not None:
+                data = replace(data, labels=np.where(_unknown(draft, data), rest, data.labels))
+            elif labelled and schema.classes and block:
                 excused += _check_unknown_labels(draft, data, block, weightless)
             unseen.add(draft, data)
             if all_columns:
@@ -127,12 +134,14 @@ def _drafts(
     if hasattr(part, "tocsr"):
         yield matrix_draft(part, schema, labelled), None
         return
-    options = options if labelled else replace(options, group=None)
-    with open_table(part, options, schema, keep_empty=not labelled) as table:
+    schema = replace(schema, gap_words=(*schema.gap_words, *options.na))
+    options = replace(options, na=schema.gap_words, group=options.group if labelled else None)
+    expected = Expected(partial(find_start, schema), reads_indices(schema), keep_empty=not labelled)
+    with open_table(part, options, expected) as table:
         if isinstance(table, SparseTable):
             yield from libsvm_drafts(table, schema, options, labelled)
             return
-        names = _match_columns(table, schema, labelled)
+        names = match_columns(table, schema, labelled)
         plan = _plan(table, names, schema, options, labelled)
         if table.notes:
             notices.info("%s: %s.", table.name, "; ".join(table.notes))
@@ -142,27 +151,6 @@ def _drafts(
             if all_columns:
                 draft = replace(draft, ids=_all_cells(block, names.names))
             yield draft, block
-
-
-def _match_columns(table: Table, schema: Schema, labelled: bool) -> Names:
-    width = len(table.header)
-    header = complete(table.header) if any(table.header) else assume_header(schema, width, labelled)
-    if header is None:
-        raise SvmError(
-            f"{table.name} has {counted(width, 'unnamed column')}, but the model needs "
-            f"{len(schema.columns):,}: {listing(schema.columns)}."
-        )
-    names = Names(header, table.name)
-    found = [names.find(name) for name in schema.columns]
-    missing = [name for name, column in zip(schema.columns, found, strict=True) if column is None]
-    if missing:
-        unused = [header[column] for column in sorted({*range(width)}.difference(found))]
-        others = f"; its others are {listing(unused)}" if unused else ""
-        hint = f"Add or rename columns{others}."
-        raise SvmError(f"{table.name} lacks {listing(missing)}, which the model needs. {hint}")
-    if len(set(found)) < len(found):
-        raise SvmError(f"{table.name} has one column where the model needs two named alike.")
-    return names
 
 
 def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labelled: bool) -> Plan:
@@ -183,7 +171,7 @@ def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labe
     decimal: str | None = options.decimal or ("," if as_in_training else None)
     if not options.decimal and not table.live:
         measured = [*numeric, *([target] if regress and target else [])]
-        decimal = decimal_of(table, [names.require(name, "") for name in measured], decimal)
+        decimal = decimal_of(table, table.head, [names.require(name) for name in measured], decimal)
     return Plan(table.name, wanted, options, regress, decimal)
 
 
@@ -202,19 +190,26 @@ def _find_target(names: Names, schema: Schema, options: ReadOptions) -> str:
     )
 
 
+def _unknown(draft: Dataset, data: Dataset) -> Array:
+    """The rows that have a label, but not one of the model's."""
+    assert data.labels is not None
+    gaps = np.array([is_gap(name, draft.schema.gap_words) for name in draft.schema.classes], bool)
+    return (data.labels < 0) & ~gaps[draft.labels]
+
+
 def _check_unknown_labels(
     draft: Dataset, data: Dataset, block: Block | SparseBlock, weightless: Sequence[str]
 ) -> int:
     """Refuse any but those that had no weight, and count those."""
-    assert draft.labels is not None and data.labels is not None
-    names = draft.schema.classes
-    unknown = (data.labels < 0) & ~np.array([is_gap(name) for name in names], bool)[draft.labels]
+    assert draft.labels is not None
+    names, unknown = draft.schema.classes, _unknown(draft, data)
     if not unknown.any():
         return 0
     weighty = np.array([find_class(name, weightless) is None for name in names])[draft.labels]
     if data.weights is not None:
         weighty &= data.weights > 0
-    for row in np.flatnonzero(unknown & weighty)[:1]:
+    if (refused := unknown & weighty).any():
+        row = int(refused.argmax())
         raise SvmError(
             f"{block.place(row)}: {quoted(names[draft.labels[row]])} is not one of the model's "
             f"classes ({listing(data.schema.classes)}). Correct or remove that row."

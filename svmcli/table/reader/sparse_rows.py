@@ -15,45 +15,71 @@ from svmcli.table.inference.convert import sparse_draft
 from svmcli.table.inference.plan import Plan
 
 
+def reads_indices(schema: Schema) -> bool:
+    """Whether the model was trained on a LIBSVM file. One that kept some columns has no width."""
+    return bool(schema.sparse_width) or not schema.header
+
+
 def libsvm_drafts(
     table: SparseTable, schema: Schema, options: ReadOptions, labelled: bool
 ) -> Iterator[tuple[Dataset, SparseBlock]]:
     if options.id or options.group:
         raise UsageError("--id and --group name columns, but a LIBSVM file has no named ones.")
-    width, first, beyond = _numeric_width(schema), schema.first_index, 0
+    width, first = _numeric_width(schema), schema.first_index
     wanted = replace(schema, target=schema.target if labelled else None)
     plan = Plan(table.name, wanted, options, regress=not schema.classes)
+    before = beyond = 0
     for block in table.blocks:
-        for cell in np.flatnonzero(block.matrix.indices < first)[:1]:
-            row = int(np.searchsorted(block.matrix.indptr, cell, "right")) - 1
-            raise SvmError(
-                f"{block.place(row)} has index 0, but the model's columns count from 1. "
-                "Number both files alike."
-            )
-        matrix = shifted(block.matrix, first, width)
-        beyond += int(np.count_nonzero(block.matrix.data) - np.count_nonzero(matrix.data))
+        indices = block.matrix.indices[block.matrix.data != 0]
+        before += int((indices < first).sum())
+        beyond += int((indices >= first + width).sum())
+        matrix = _kept_columns(shifted(block.matrix, first, width), schema)
         yield with_matrix(sparse_draft(block, plan, 0), matrix, schema), block
-    if beyond:
+    if before:
         notices.warning(
-            "Ignored %s past index %s, the last in training.",
-            counted(beyond, "value"),
-            f"{first + width - 1:,}",
+            "Ignored %s at index 0, which training never saw. If only this file counts from 0, "
+            "every column is off by one: number both files alike.",
+            counted(before, "value"),
+        )
+    if beyond and not _selected(schema):
+        last = f"{first + width - 1:,}"
+        notices.warning(
+            "Ignored %s past index %s, the last in training.", counted(beyond, "value"), last
         )
 
 
 def matrix_draft(matrix: Source, schema: Schema, labelled: bool) -> Dataset:
+    from scipy.sparse import csr_array
+
     if labelled:
         raise SvmError("A sparse matrix has no labels. Give a LIBSVM file or a table.")
-    if matrix.ndim != 2 or matrix.shape[1] != _numeric_width(schema):
-        raise SvmError(f"The model needs a matrix of {counted(_numeric_width(schema), 'column')}.")
+    width, given = _numeric_width(schema), matrix.shape[-1]
+    if matrix.ndim != 2 or given < width or (given > width and not _selected(schema)):
+        raise SvmError(f"The model needs a matrix of {counted(width, 'column')}.")
+    # A copy, because SciPy sorts indices and adds up repeated ones in place.
+    matrix = csr_array(matrix, copy=True).astype(float, copy=False)
+    matrix.sum_duplicates()
     nothing = np.empty((matrix.shape[0], 0), np.int32)
     draft = Dataset(schema, np.arange(len(nothing)), nothing, nothing)
-    return with_matrix(draft, matrix, schema)
+    return with_matrix(draft, _kept_columns(matrix, schema), schema)
+
+
+def _selected(schema: Schema) -> list[int]:
+    """The positions of a LIBSVM file's columns that the model kept, if it did not keep all."""
+    if schema.sparse_width or schema.header:
+        return []
+    return [int(name.removeprefix("x")) - schema.first_index for name in schema.numeric]
+
+
+def _kept_columns(matrix: Source, schema: Schema) -> Source:
+    return matrix[:, columns] if (columns := _selected(schema)) else matrix
 
 
 def _numeric_width(schema: Schema) -> int:
     if schema.categorical or schema.text:
         raise SvmError("This model reads categories or text, so it needs a table, not sparse rows.")
+    if selected := _selected(schema):
+        return max(selected) + 1
     return schema.sparse_width or len(schema.numeric)
 
 
@@ -63,7 +89,7 @@ def with_matrix(draft: Dataset, matrix: Source, schema: Schema) -> Dataset:
 
     if not schema.sparse_width:
         return replace(draft, numbers=matrix.toarray(), sparse=None)
-    sparse = csr_array(matrix, dtype=float)
+    sparse = csr_array(matrix)
     if np.isnan(sparse.data).any():
         raise SvmError("A model trained on sparse rows cannot fill gaps. Write 0 in each.")
     return replace(draft, numbers=np.empty((len(draft), 0)), sparse=sparse)

@@ -1,0 +1,175 @@
+"""Finding the columns of a model in a table to score, by name or else by position."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from svmcli.errors import SvmError
+from svmcli.io.cells import is_gap, is_numeral
+from svmcli.io.csv_dialect import (
+    TITLE_LINES,
+    Start,
+    filled_records,
+    names_in,
+    recognise,
+    trimmed,
+)
+from svmcli.io.csv_records import Record
+from svmcli.io.lines import Lines
+from svmcli.io.names import Names, complete, counted, listing
+from svmcli.io.table import Table, check_width
+from svmcli.settings import ReadOptions
+from svmcli.table.dataset import Schema
+
+
+def match_columns(table: Table, schema: Schema, labelled: bool) -> Names:
+    """A name for each column of the table. Refuses one that lacks a column of the model."""
+    width = len(table.header)
+    header = complete(table.header) if any(table.header) else _assumed(schema, width, labelled)
+    if header is None:
+        raise SvmError(
+            f"{table.name} has {counted(width, 'unnamed column')}, but the model needs "
+            f"{len(schema.columns):,}: {listing(schema.columns)}."
+        )
+    names = Names(header, table.name)
+    found = [names.find(name) for name in schema.columns]
+    missing = [name for name, column in zip(schema.columns, found, strict=True) if column is None]
+    if missing:
+        unused = [header[column] for column in sorted({*range(width)}.difference(found))]
+        others = f"; its others are {listing(unused)}" if unused else ""
+        hint = f"Add or rename columns{others}."
+        raise SvmError(f"{table.name} lacks {listing(missing)}, which the model needs. {hint}")
+    if len(set(found)) < len(found):
+        raise SvmError(f"{table.name} has one column where the model needs two named alike.")
+    return names
+
+
+def _assumed(schema: Schema, width: int, labelled: bool) -> tuple[str, ...] | None:
+    """The columns that a table of this width must have to suit the model, if it names none."""
+    target = () if schema.target is None else (schema.target,)
+    trained = schema.header
+    # A separator at the end of each training row made a last column that other files may lack.
+    shortened = trained[:width] if {*schema.columns, *target} <= set(trained[:width]) else ()
+    with_label = [trained, shortened, schema.columns + target]
+    without = [schema.columns, tuple(name for name in trained if name not in target)]
+    layouts = with_label + without if labelled else without + with_label
+    return next((layout for layout in layouts if 0 < len(layout) == width), None)
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """The record that starts on some line, as one delimiter cuts it."""
+
+    delimiter: str
+    line: int  # counted from 0
+    height: int
+    record: Record
+
+    def as_header(self) -> Start:
+        names = names_in(self.record)
+        header = (*names, *[""] * (len(self.record) - len(names)))
+        return Start(self.delimiter, self.line, self.height, header, len(names))
+
+
+def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: ReadOptions) -> Start:
+    """Goes down a line at a time, so that a pipe is answered as soon as its first row is there."""
+    above: list[_Cut] = []
+    closest, closest_rank = None, (-1, 0)  # the best header, for the message on what it lacks
+    for line in range(TITLE_LINES):
+        if lines.line(line) is None:
+            break
+        cuts = _cuts(lines, line, delimiters, schema)
+        for cut in cuts if options.header is not False else ():
+            names = names_in(cut.record)
+            known = Names(complete(names), lines.name)
+            matches = sum(name in known for name in schema.columns)
+            if matches == len(schema.columns):
+                return cut.as_header()
+            rank = (matches, 1 if cut.delimiter == " " else len(names))
+            if rank > closest_rank:
+                closest, closest_rank = cut, rank
+        if options.header is not True and (start := _headerless(cuts, above, schema, options)):
+            return start
+        if closest_rank[0] >= len(schema.columns) / 2:
+            break
+        if lines.live and closest and _is_row_below(closest, cuts, schema):
+            break  # a pipe may bring no more, so the error must not wait
+        above += cuts
+    if not lines.live and closest_rank[0] <= 0:
+        with suppress(SvmError):  # its rows may be unlike any that the model has seen
+            start = recognise(lines, delimiters, options)
+            if not start.header_lines and _assumed(schema, len(start.header), labelled=False):
+                return start
+    if closest is None:
+        raise SvmError(
+            f"No row of {lines.name} has a cell for each of the model's "
+            f"{counted(len(schema.columns), 'column')}: {listing(schema.columns)}."
+        )
+    return closest.as_header()
+
+
+def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> list[_Cut]:
+    """The likeliest first. A line of one cell is taken to have the usual delimiter."""
+    sample = lines.peek(line + 1)[line:]
+    if sample[0].count('"') % 2 and not lines.live:  # a name may hold a line break
+        sample = lines.peek(line + TITLE_LINES)[line:]
+    cuts = []
+    for delimiter in delimiters:
+        for record, _, height in islice(filled_records(sample, delimiter), 1):
+            check_width(lines.name, len(record))
+            cuts.append(_Cut(delimiter, line, height, record))
+    usual = ";" if schema.decimal == "," else ","
+    return sorted(cuts, key=lambda cut: len(cut.record) == 1 and cut.delimiter != usual)
+
+
+def _is_row_below(header: _Cut, cuts: list[_Cut], schema: Schema) -> bool:
+    """Whether the line has cells and numbers enough for the model, but under other names."""
+    return any(
+        cut.delimiter == header.delimiter
+        and cut.line > header.line
+        and len(cut.record) == len(header.record) >= len(schema.columns)
+        and sum(map(is_numeral, cut.record)) >= len(schema.numeric)
+        for cut in cuts
+    )
+
+
+def _headerless(
+    cuts: list[_Cut], above: list[_Cut], schema: Schema, options: ReadOptions
+) -> Start | None:
+    """The start of a table without a header, if this line is a row with only titles above it."""
+    for cut in cuts:
+        for width in (len(cut.record), len(trimmed(cut.record))):
+            names = _assumed(schema, width, labelled=False)
+            if names is None:
+                continue
+            others = [other for other in above if other.delimiter == cut.delimiter]
+            if options.header is None and not (
+                _suits(dict(zip(names, cut.record, strict=False)), schema)
+                and all(_is_title(other.record, width) for other in others)
+            ):
+                continue
+            # A line of numbers is no title. Starting there gives the error that names it.
+            numbers = (other.line for other in others if all(map(is_numeral, other.record)))
+            used = {*schema.columns, schema.target}
+            required = max(count for count, name in enumerate(names, 1) if name in used)
+            return Start(cut.delimiter, next(numbers, cut.line), 0, ("",) * width, required)
+    return None
+
+
+def _is_title(record: Sequence[str], width: int) -> bool:
+    """As in training: a comment, or one cell above a table of several columns."""
+    comment = record[0].startswith("#") and len(record) != width
+    return comment or (width > 1 and sum(1 for cell in record if cell.strip()) == 1)
+
+
+def _suits(cells: dict[str, str], schema: Schema) -> bool:
+    """Whether this could be a row of data for the model."""
+    filled = {
+        name: cell.strip() for name, cell in cells.items() if not is_gap(cell, schema.gap_words)
+    }
+    numeric = schema.columns if schema.sparse_width else schema.numeric
+    if numbers := [filled[name] for name in numeric if name in filled]:
+        return all(map(is_numeral, numbers))
+    known = [*zip(schema.categorical, schema.levels, strict=True), (schema.target, schema.classes)]
+    return not filled or any(filled.get(name or "") in words for name, words in known)
