@@ -4,8 +4,18 @@ A source is a path, a glob, a DataFrame, a 2-d array or a sparse matrix. Keyword
 named here are the fields of `Settings` and `ReadOptions`.
 """
 
-from svmcli.api.scoring import evaluate, hyperplane_loss, labelled_rows, loss
+from svmcli.api.scoring import evaluate, explain, hyperplane_loss, labelled_rows, loss, predict
 from svmcli.api.training import Fit, train
 from svmcli.api.tuning import tune
 
-__all__ = ["Fit", "evaluate", "hyperplane_loss", "labelled_rows", "loss", "train", "tune"]
+__all__ = [
+    "Fit",
+    "evaluate",
+    "explain",
+    "hyperplane_loss",
+    "labelled_rows",
+    "loss",
+    "predict",
+    "train",
+    "tune",
+]

@@ -1,19 +1,19 @@
 """What `svm tune` does."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from svmcli.api.training import announced
 from svmcli.errors import UsageError
+from svmcli.model.origin import Origin
 from svmcli.reports import metrics
 from svmcli.runtime import Control
+from svmcli.settings import Settings, split_choices
 from svmcli.table.reader import Source, read_training
 
 if TYPE_CHECKING:
     from svmcli.selection.search import Tuning
-
-from svmcli.api.training import announced
-from svmcli.settings import split_choices
 
 
 def tune(
@@ -25,23 +25,42 @@ def tune(
     control: Control | None = None,
     **choices: Any,
 ) -> "Tuning":
-    """Search `values`, such as {"C": [1, 10]}, and default ranges for what is not given."""
+    """Find the best model, or search `values` such as {"C": [1, 10]} with default ranges."""
     from svmcli.selection import grid, search
-    from svmcli.selection.race import Metric
+    from svmcli.selection.calibration import with_positive
 
+    values = dict(values or {})
+    if len(values.get("epsilon", ())) == 1 == len(values):  # a fixed tube leaves the rest open
+        choices["epsilon"] = values.pop("epsilon")[0]
     settings, options = split_choices(choices)
-    fixed = {name: [choices[name]] for name in grid.SEARCHABLE if choices.get(name) is not None}
-    values = fixed | dict(values or {})
+    pinned = frozenset(name for name, value in choices.items() if value is not None)
+    fixed = {name: [choices[name]] for name in grid.SEARCHABLE if name in pinned}
+    if values or fixed.keys() - {"epsilon"}:
+        values = fixed | values
     grid.list_candidates(settings, values)  # refuses bad combinations before any work
-    suitable = metrics.FOR_REGRESSION if settings.task == "regress" else metrics.FOR_CLASSES
-    name = (metric or suitable[0]).replace("-", "_")
+    if settings.task == "one-class" and not values:
+        values = {"nu": grid.OUTLIER_SHARES}
+    metric = _metric(metric, settings)
+    origin = Origin.of(source, options)
+    data = read_training(source, options, "regress" if settings.task == "regress" else "classify")
+    names_a_class = metric in ("f1", "average_precision")
+    settings = with_positive(data, settings, f"--metric {metric}" if names_a_class else None)
+    tuning = search.tune(data, settings, values, pinned, metric, cv, control or Control())
+    return replace(tuning, model=announced(tuning.model).with_origin(origin, data))
+
+
+def _metric(asked: str | None, settings: Settings) -> str:
+    suitable = list(metrics.FOR_REGRESSION if settings.task == "regress" else metrics.FOR_CLASSES)
+    usual = suitable[0]
+    if settings.task == "one-class":  # outliers are rare, so accuracy would reward finding none
+        usual = "balanced_accuracy"
+    if settings.miss_cost:
+        usual = "cost"
+        suitable.append(usual)
+    name = (asked or usual).replace("-", "_")
     if name not in suitable:
         raise UsageError(
-            f"--metric cannot be {metric!r} for --task {settings.task}. "
+            f"--metric cannot be {asked!r} for --task {settings.task}. "
             f"Choose from: {', '.join(suitable)}."
         )
-    judge = Metric(name, partial(metrics.measure, name), name not in metrics.LOWER_IS_BETTER)
-    data = read_training(source, options, settings.task)
-    tuning = search.tune(data, settings, values, judge, cv, control or Control())
-    announced(tuning.model)
-    return tuning
+    return name

@@ -8,18 +8,17 @@ from svmcli.cli.options import DEFAULT_MODEL, SaveTo, Showing
 from svmcli.cli.reading_options import DataPaths, TrainingReading
 from svmcli.cli.train_options import TrainingSettings, gamma_value, number
 from svmcli.errors import UsageError
+from svmcli.settings import Settings
 
 Listed = list[str] | None
 
-_KERNELS = option("--kernel", "LIST", "Default: linear,rbf,poly.", MAIN)
-_COSTS = option(
-    "-C", "LIST", "Such as 1,10,100. Default for rbf: 2^-5 to 2^15 in steps of 4x.", MAIN
-)
-_GAMMAS = option("--gamma", "LIST", "Default for rbf: 2^-15 to 2^3, in steps of 4x.", MAIN)
+_KERNELS = option("--kernel", "LIST", "Search a grid of C and gamma for these kernels.", MAIN)
+_COSTS = option("-C", "LIST", "Such as 1,10,100. In rbf's grid: 2^-5 to 2^15.", MAIN)
+_GAMMAS = option("--gamma", "LIST", "In rbf's grid: 2^-15 to 2^3.", MAIN)
 _METRIC = option(
     "--metric",
     "NAME",
-    "accuracy (the default), balanced_accuracy, f1 or auc. "
+    "accuracy (the default), balanced_accuracy, f1, auc or average_precision. "
     "For regression rmse (the default), mae or r2.",
     MAIN,
 )
@@ -28,9 +27,9 @@ _DEGREES = option("--degree", "LIST", "Of the poly kernel. Default: 2,3.", KERNE
 _CONSTANTS = option("--coef0", "LIST", "Default: 1 for poly, 0 for sigmoid.", KERNEL)
 _LAMBDAS = option("--lambda", "LIST", "Search these in place of -C.", PROBLEM)
 _NUS = option("--nu", "LIST", "Search the nu form with these shares.", PROBLEM)
-_EPSILONS = option(
-    "--epsilon", "LIST", "For regression. Default: a tenth of the target's deviation.", PROBLEM
-)
+_EPSILONS = option("--epsilon", "LIST", "The error that regression ignores.", PROBLEM)
+_SCALE = option("--scale", "NAME", "auto, standard, minmax, rank or none.", PROBLEM)
+_LOSS = option("--loss", "NAME", "hinge or squared-hinge.", PROBLEM)
 
 
 def tune(
@@ -47,19 +46,22 @@ def tune(
     lam: Annotated[Listed, _LAMBDAS] = None,
     nu: Annotated[Listed, _NUS] = None,
     epsilon: Annotated[Listed, _EPSILONS] = None,
+    scale: Annotated[str | None, _SCALE] = None,
+    loss: Annotated[str | None, _LOSS] = None,
     settings: TrainingSettings,
     reading: TrainingReading,
     budget: TrainingBudget,
     showing: Showing,
 ) -> None:
-    """Search for the best kernel, C and gamma.
+    """Search for the most accurate model.
 
       svm tune data.csv
       svm tune data.csv --kernel rbf -C 1,10,100 --gamma 0.01,0.1 --metric auc
 
-    Candidates are scored by cross-validation and dropped once they are clearly
-    behind. The winner is refitted to all rows and saved. A LIST has commas
-    between its values; one value fixes the option.
+    Without lists it chooses the kernel, scaling, relevance, loss, C and gamma.
+    With any, it tries every combination. A LIST has commas between its values.
+    Candidates are scored by cross-validation, and the winner is refitted to all
+    rows and saved.
     """
     lists = {
         "kernel": [name.strip() for name in _items(kernel)],
@@ -76,7 +78,10 @@ def tune(
             raise UsageError("--hard-margin means -C inf. To compare the two, add inf to -C.")
         lists["C"] = [settings.C]
     values = {name: listed for name, listed in lists.items() if listed}
-    fixed = {name: value for name, value in vars(settings).items() if name not in lists}
+    # Only what the user set, since the search decides the rest.
+    unset = vars(Settings(task=settings.task)) | {"task": None}
+    fixed = {k: v for k, v in vars(settings).items() if k not in lists and v != unset[k]}
+    fixed |= {name: value for name, value in (("scale", scale), ("loss", loss)) if value}
 
     from svmcli import api
     from svmcli.cli.tuning_tables import show_tuning

@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from svmcli.cli.messages import say
+from svmcli.cli.messages import printable, say
 from svmcli.cli.output import Columns, Output, write_json
-from svmcli.cli.tables import cell, console, percent, show_figures, show_line, show_table
+from svmcli.cli.tables import cell, console, percent, show_line, show_table
 from svmcli.io.names import counted
 from svmcli.reports.metrics import LOWER_IS_BETTER
-from svmcli.selection.grid import SEARCHABLE
-from svmcli.selection.search import Candidate, Tuning
+from svmcli.selection.grid import FIELDS, as_options
+from svmcli.selection.judging import sign_of
+from svmcli.selection.race import Candidate
+from svmcli.selection.search import Tuning
 
 USUAL_ROWS = 5
 SHARES = ("accuracy", "balanced_accuracy")
-FLAGS = {"C": "-C", "lam": "--lambda"}
+TITLES = {"lam": "lambda", "learn_relevance": "relevance", "class_weight": "weights"}
 # Viridis, which colour-blind readers can order too; from the winner down.
 SHADES = (
     "black on #fde725",
@@ -47,22 +49,32 @@ def _candidate_columns(tuning: Tuning) -> Columns:
 
 def _show_tables(tuning: Tuning, showing: Output) -> None:
     show_line()
-    options = (f"{FLAGS.get(name, f'--{name}')} {_typed(v)}" for name, v in tuning.best.items())
-    figures = [("Best", " ".join(options))]
+    summary = ""
     if folds := tuning.candidates[0].folds:
         _show_ranking(tuning, showing.limit(USUAL_ROWS))
         _show_heat_map(tuning)
         score = cell(_score(tuning.metric, tuning.score))
-        figures.append(("Score", f"{tuning.metric} {score}, the mean of {counted(folds, 'fold')}"))
-    show_figures(figures)
+        summary = f"Score  {tuning.metric} {score}, the mean of {counted(folds, 'fold')}\n"
+    # On one line however long, so that it can be copied.
+    print(f"Best   {printable(as_options(tuning.best))}\n{summary}", end="")
 
 
 def _show_ranking(tuning: Tuning, limit: int) -> None:
     tried = [entry for entry in tuning.candidates if entry.folds]
     shown = tried[:limit]
-    names = _fields(shown)
+    # What all of them share is in the Best line, and would crowd the screen.
+    names = [
+        name
+        for name in _fields(shown)
+        if name in ("kernel", "C", "gamma") or len({e.settings.get(name) for e in shown}) > 1
+    ]
     rows = [
-        [rank, *map(entry.settings.get, names), _score(tuning.metric, entry.score), entry.folds]
+        [
+            rank,
+            *(_worded(entry.settings.get(name)) for name in names),
+            _score(tuning.metric, _comparable(tuning, entry)),
+            entry.folds,
+        ]
         for rank, entry in enumerate(shown, 1)
     ]
     header = ["rank", *map(_title, names), tuning.metric, "folds"]
@@ -81,7 +93,8 @@ def _show_heat_map(tuning: Tuning) -> None:
     cells = {
         (entry.settings[axis], entry.settings["gamma"]): entry
         for entry in tuning.candidates
-        if axis and fixed.items() <= entry.settings.items()
+        if axis and entry.settings | {axis: 0, "gamma": 0} == fixed | {axis: 0, "gamma": 0}
+        if axis in entry.settings and "gamma" in entry.settings
     }
     if len(cells) < 2:
         return
@@ -93,7 +106,7 @@ def _show_heat_map(tuning: Tuning) -> None:
     labels = max(len(_short(cost)) for cost in costs) + 1
     per_table = max(1, (console().width - labels) // width)
 
-    settings = ", ".join(f"{_title(name)} {cell(value)}" for name, value in fixed.items())
+    settings = ", ".join(_stated(name, value) for name, value in fixed.items())
     unit = " in %" if tuning.metric in SHARES else ""
     show_line(
         f"{tuning.metric}{unit} by {_title(axis)} (down) and gamma (across), {settings}", "bold"
@@ -103,12 +116,16 @@ def _show_heat_map(tuning: Tuning) -> None:
         table.add_row("", *(_short(gamma).rjust(width - 1) for gamma in part))
         for cost in costs:
             row = (
-                Text(texts[cost, gamma].rjust(width), _shade(cells[cost, gamma].behind, gaps))
+                Text(texts[key].rjust(width), _shade(cells[key].behind, gaps))
+                if (key := (cost, gamma)) in cells
+                else Text(". ".rjust(width), "dim")
                 for gamma in part
             )
             table.add_row(_short(cost).rjust(labels - 1) + " ", *row)
         console().print(table)
-    show_line("* best   ( ) dropped early, so scored on fewer folds   . not scored", "dim")
+    show_line(
+        "* best   ( ) dropped early: the best score less its deficit then   . not tried", "dim"
+    )
     show_line()
 
 
@@ -116,10 +133,25 @@ def _cell_text(tuning: Tuning, entry: Candidate) -> str:
     if entry.score is None:
         return ". "
     winner = tuning.candidates[0]
-    text = _compact(tuning.metric, entry.score)
+    text = _compact(tuning.metric, _comparable(tuning, entry) or 0.0)
     if entry.folds < winner.folds:
         return f"({text})"
     return text + ("*" if entry is winner else " ")
+
+
+def _comparable(tuning: Tuning, entry: Candidate) -> float | None:
+    """Some folds are easier than others, so a dropped candidate is placed by how far it trailed."""
+    if entry.behind is None or tuning.score is None or entry.folds == tuning.candidates[0].folds:
+        return entry.score
+    return tuning.score - sign_of(tuning.metric) * entry.behind
+
+
+def _worded(value: Any) -> Any:
+    return "yes" if value is True else "squared" if value == "squared-hinge" else value
+
+
+def _stated(name: str, value: Any) -> str:
+    return _title(name) if value is True else f"{_title(name)} {cell(value)}"
 
 
 def _compact(metric: str, score: float) -> str:
@@ -145,11 +177,11 @@ def _score(metric: str, score: float | None) -> Any:
 
 
 def _fields(candidates: list[Candidate]) -> list[str]:
-    return [name for name in SEARCHABLE if any(name in entry.settings for entry in candidates)]
+    return [name for name in FIELDS if any(name in entry.settings for entry in candidates)]
 
 
 def _title(name: str) -> str:
-    return "lambda" if name == "lam" else name
+    return TITLES.get(name, name)
 
 
 def _short(value: Any) -> str:
@@ -157,8 +189,3 @@ def _short(value: Any) -> str:
     if isinstance(value, str) or 1 <= value < 1e6:
         return cell(value)
     return f"{value:.2g}" if value >= 0.001 else f"{value:.0e}".replace("e-0", "e-")
-
-
-def _typed(value: Any) -> str:
-    """Exact, so that `svm train` with these options gives the same model."""
-    return str(value).removesuffix(".0")

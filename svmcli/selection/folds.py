@@ -1,10 +1,7 @@
 """Scores of rows that the model, and its preprocessing, never saw."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from logging import Filter
 
 import numpy as np
 
@@ -13,7 +10,7 @@ from svmcli.kernels.definitions import KernelFunction
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
-from svmcli.runtime import Control
+from svmcli.runtime import Control, quietly
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset, positions
@@ -31,8 +28,9 @@ class Fold:
     def of(data: Dataset, held_out: Array, settings: Settings) -> "Fold":
         """Split the rows by a mask. The positive class must already be the data's second."""
         training = data.take(np.flatnonzero(~held_out))
-        settings = replace(settings, positive=None, probability=False)
-        if everyone := data.schema.classes:
+        settings = replace(settings, positive=None)
+        if settings.task == "classify":
+            everyone = data.schema.classes
             assert training.labels is not None
             totals = np.bincount(training.labels, training.weights, len(everyone))
             training = training.take(np.flatnonzero(totals[training.labels]))
@@ -69,15 +67,6 @@ def out_of_fold(model: Model, data: Dataset, settings: Settings, k: int, control
     return scores
 
 
-def as_trained(data: Dataset, classes: tuple[str, ...]) -> Dataset:
-    """The rows that take part in a fit to these classes, labelled by them."""
-    counted = np.ones(len(data), bool) if data.weights is None else data.weights > 0
-    if classes:
-        data = data.with_classes(classes)
-        counted &= np.asarray(data.labels) >= 0
-    return data if counted.all() else data.take(np.flatnonzero(counted))
-
-
 def widen(scores: Array, known: Array, rule: DecisionRule) -> Array:
     """A fold's scores as `rule` wants them: a class that is not `known` loses by a full margin."""
     if rule.scheme == "regress" or len(known) in (0, rule.n_classes):
@@ -95,20 +84,9 @@ def widen(scores: Array, known: Array, rule: DecisionRule) -> Array:
     return wide
 
 
-def known_classes(fitted: tuple[str, ...], data: Dataset) -> Array:
+def known_classes(fitted: tuple[str, ...], classes: tuple[str, ...]) -> Array:
     """Where the classes of a fold's fit stand among the data's."""
-    return positions(fitted, data.schema.classes)[:-1]
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Drop notices: those of a fold or a candidate are not about the user's model."""
-    nothing_passes = Filter("no logger has this name")
-    notices.addFilter(nothing_passes)
-    try:
-        yield
-    finally:
-        notices.removeFilter(nothing_passes)
+    return positions(fitted, classes)[:-1]
 
 
 def _score_fold(
@@ -123,5 +101,5 @@ def _score_fold(
     fold = Fold.of(data, folds == number, settings)
     model = fit_model(fold.training, fold.settings, control, kernel_function=kernel_function)
     scores = model.score_rows(fold.held_out, control)
-    scores = widen(scores, known_classes(model.schema.classes, data), rule)
+    scores = widen(scores, known_classes(model.schema.classes, data.schema.classes), rule)
     return scores, model.machine.certificate.stopped_early

@@ -1,173 +1,207 @@
-"""Scores candidates on one fold, and judges which of them can no longer win."""
+"""Candidates run over the folds in batches, and are dropped once they can no longer win.
+
+A batch runs to its end before the next begins. So whenever time runs out, the best so far has been
+scored on every fold.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import partial
+from typing import Any
 
 from svmcli.errors import SvmError
-from svmcli.kernels.definitions import import_kernel
-from svmcli.kernels.features import Array, Features
-from svmcli.model.decision_rule import DecisionRule
-from svmcli.model.machine import Machine
-from svmcli.runtime import Control
-from svmcli.selection.folds import Fold, known_classes, widen
-from svmcli.selection.grid import Choice
+from svmcli.kernels.features import Array
+from svmcli.runtime import Control, Progress
+from svmcli.selection.folds import Fold
+from svmcli.selection.grid import Choice, as_options
+from svmcli.selection.judging import EncodedFold, FoldScores, Outcome, best_of, has_path, sign_of
 from svmcli.settings import Settings
-from svmcli.training.examples import Examples, prepare
-from svmcli.training.fit import fit_machine, fit_path
+from svmcli.table.dataset import Dataset
 
-BLOCKS = 10  # parts of a fold; how they disagree shows the noise in a comparison
-CONFIDENCE = 2.5  # standard errors behind the leader at which a candidate is dropped
-UNDERFIT_GROWTH = 1.5  # while C is too small to matter, the penalty grows as C^2; later, slower
+Key = frozenset[tuple[str, Any]]  # a choice, in a form that can be looked up
+FoldKey = tuple[int, Key]  # a fold's number, and the choices that its encoding depends on
+KEPT_SHARE = 0.25  # of the memory, for encoded folds
 
 
 @dataclass(frozen=True)
-class Metric:
-    """`function(rule, scores, labels, weights)` is None where undefined. It must pickle."""
+class Candidate:
+    settings: Choice
+    score: float | None  # the mean over the folds that it ran on
+    folds: int  # fewer than the winner's if it was dropped; 0 if it never ran
+    behind: float | None  # how much worse than the winner it was on those folds
 
-    name: str
-    function: Callable[[DecisionRule, Array, Array, Array | None], float | None]
-    higher_is_better: bool
+
+class Race:
+    def __init__(
+        self,
+        rows: Dataset,
+        folds: Array,
+        k: int,
+        settings: Settings,
+        metric: str,
+        confidence: float,
+        control: Control,
+    ) -> None:
+        """`folds` holds each row's fold, of which the first `k` are run.
+
+        A candidate is dropped `confidence` standard errors behind the leader.
+        """
+        self.rows, self.folds, self.k, self.settings = rows, folds, k, settings
+        self.metric, self.confidence, self.control = metric, confidence, control
+        self.choices: dict[Key, Choice] = {}  # ties go to the earlier
+        self.scores: dict[Key, FoldScores] = defaultdict(FoldScores)
+        self.refusals: dict[Key, SvmError] = {}
+        self.expected = 0  # candidates in all, for the progress report
+        self._settled = 0
+        self._encoded: dict[FoldKey, EncodedFold] = {}
+
+    def enter(self, choices: Iterable[Choice]) -> list[Choice]:
+        """List candidates without running them. Returns those that are new."""
+        new = {_key(choice): choice for choice in choices if _key(choice) not in self.choices}
+        self.choices |= new
+        self.expected = max(self.expected, len(self.choices))
+        return list(new.values())
+
+    def run(self, batch: Sequence[Choice]) -> None:
+        """Score listed candidates, dropping some after the first fold and after the second."""
+        running, done = [_key(choice) for choice in batch], 0
+        checks = [1, 2] if self.leader else []
+        for end in sorted({*checks, self.k}):
+            dropped = len(batch) - len(running)
+            self._score(running, range(done, end), self._settled + dropped)
+            running = [key for key in running if len(self.scores[key].folds) == end]
+            leader, done = self._best_on(end), end
+            if end == self.k or leader is None:
+                break
+            running = [k for k in running if not self.scores[k].beaten_by(leader, self.confidence)]
+        self._settled += len(batch)
+
+    def finish(self) -> None:
+        """A dropped candidate that did better than the winner on its folds runs on the others."""
+        while not self.control.expired and (ahead := self._ahead_of_winner()):
+            for key in ahead:
+                self._score([key], range(len(self.scores[key].folds), self.k), self._settled)
+        if self.refusals and not self.leader and not self.control.expired:
+            raise next(iter(self.refusals.values()))
 
     @property
-    def sign(self) -> float:
-        return 1.0 if self.higher_is_better else -1.0
+    def leader(self) -> Choice | None:
+        """The best of those that ran on every fold."""
+        finished = [key for key in self.choices if len(self.scores[key].folds) == self.k]
+        best = max(finished, key=lambda key: self.scores[key].mean, default=None)
+        return None if best is None else self.choices[best]
 
+    def ranking(self) -> list[Candidate]:
+        """By how far each is behind the winner. One cut short while ahead has no score."""
+        winner = self.scores[_key(self.leader)] if self.leader else FoldScores()
+        ranked = []
+        for key, choice in self.choices.items():
+            scores = self.scores[key]
+            count = len(scores.folds)
+            behind = winner.first(count).mean - scores.mean
+            if key in self.refusals or not count or not self.leader or behind < 0:
+                ranked.append(Candidate(choice, None, 0, None))
+            elif math.isfinite(scores.mean):
+                ranked.append(Candidate(choice, sign_of(self.metric) * scores.mean, count, behind))
+            else:
+                ranked.append(Candidate(choice, None, count, None))
+        ranked.sort(key=lambda each: (each.behind is None, each.behind or 0, -each.folds))
+        return ranked
 
-@dataclass(frozen=True, eq=False)
-class Marks:
-    """A candidate's metric on each fold so far, and that of their blocks. Higher is better here."""
-
-    folds: tuple[float, ...] = ()
-    blocks: tuple[float, ...] = ()
-
-    def __add__(self, other: "Marks") -> "Marks":
-        return Marks(self.folds + other.folds, self.blocks + other.blocks)
-
-    @property
-    def mean(self) -> float:
-        """Of the folds where the metric is defined; the lowest there is if none."""
-        defined = [mark for mark in self.folds if not math.isnan(mark)]
-        return math.fsum(defined) / len(defined) if defined else -math.inf
-
-    def beaten_by(self, rival: "Marks", allowance: float = 0.0) -> bool:
-        """A paired test on the same rows: is the rival further ahead than chance explains?"""
-        with np.errstate(invalid="ignore"):
-            leads = np.subtract(rival.blocks, self.blocks)
-        leads = leads[np.isfinite(leads)]
-        if len(leads) < BLOCKS:
-            return False
-        error = leads.std(ddof=1) / math.sqrt(len(leads))
-        return rival.mean - self.mean - allowance > CONFIDENCE * error
-
-
-Outcome = Marks | SvmError
-
-
-@dataclass(frozen=True, eq=False)
-class Heat:
-    """One fold, encoded once for all the candidates that run on it."""
-
-    settings: Settings
-    examples: Examples
-    features: Features  # of the held-out rows, as are the next two
-    labels: Array
-    weights: Array | None
-    known: Array
-    n_classes: int
-    metric: Metric
-
-    @staticmethod
-    def of(fold: Fold, metric: Metric) -> "Heat":
-        encoder, examples = prepare(fold.training, fold.settings)
-        assert fold.held_out.labels is not None
-        # In order of label, every tenth row makes a stratified block.
-        rows = fold.held_out.take(fold.held_out.labels.argsort(kind="stable"))
-        assert rows.labels is not None
-        return Heat(
-            fold.settings,
-            examples,
-            encoder.encode(rows),
-            rows.labels,
-            rows.weights,
-            known_classes(examples.classes, rows),
-            len(rows.schema.classes),
-            metric,
+    def _best_on(self, count: int) -> FoldScores | None:
+        return best_of(
+            each.first(count) for each in self.scores.values() if len(each.folds) >= count
         )
 
-    def run(
-        self, path: Sequence[Choice], control: Control, *, leader: Marks | None = None
-    ) -> list[Outcome]:
-        """Outcomes of candidates that differ only in a rising C, as far as time allows.
+    def _ahead_of_winner(self) -> list[Key]:
+        if not self.leader:
+            return []
+        winner = self.scores[_key(self.leader)]
+        return [
+            key
+            for key, scores in self.scores.items()
+            if key not in self.refusals and scores.mean > winner.first(len(scores.folds)).mean
+        ]
 
-        Given the best marks on this fold so far, it also ends once larger C is hopeless.
-        """
-        outcomes: list[Outcome] = []
-        steps: list[tuple[Marks, float]] = []
-        previous = None
-        try:
-            for machine in self._machines(path, control):
-                if control.expired:
-                    break
-                marks = steps[-1][0] if machine is previous else self._marks(machine, control)
-                outcomes.append(marks)
-                steps.append((marks, machine.penalty))
-                if leader and machine is not previous and _hopeless(path, steps, leader):
-                    break
-                previous = machine
-        except SvmError as refusal:
-            outcomes.append(refusal)
-        return outcomes
+    def _score(self, keys: list[Key], numbers: range, settled: int) -> None:
+        """Add these folds to the scores of these candidates, as far as time allows."""
+        paths = self._paths(keys)
+        for some in self._together(numbers):
+            if self.control.expired or not paths:
+                return
+            self._report(settled, len(keys), numbers, Progress())
+            entries = [(path, number) for path in paths for number in some]
+            folds = self._folds([self._fold_key(path[0], number) for path, number in entries])
+            # Only a path on the first fold may end early: later, its candidates have earned theirs.
+            leader = self._best_on(1) if some == range(1) else None
+            items = [
+                (fold, [self.choices[key] for key in path])
+                for fold, (path, _) in zip(folds, entries, strict=True)
+            ]
+            job = partial(_run_path, self.settings, self.metric, leader)
+            listener = partial(self._report, settled, len(keys), some)
+            results = replace(self.control, on_progress=listener).jobs(job, items)
+            for (path, number), outcomes in zip(entries, results, strict=True):
+                for key, outcome in zip(path, outcomes, strict=False):
+                    if isinstance(outcome, SvmError):
+                        self.refusals[key] = outcome
+                    elif len(self.scores[key].folds) == number:
+                        self.scores[key] += outcome
 
-    def _machines(self, path: Sequence[Choice], control: Control) -> Iterator[Machine]:
-        if control.expired:
-            return
-        settings = replace(self.settings, **path[0])
-        if has_path(path[0]):
-            yield from fit_path(self.examples, settings, [step["C"] for step in path], control)
-        else:
-            function = import_kernel(settings.kernel) if settings.custom_kernel else None
-            yield fit_machine(self.examples, settings, control, kernel_function=function)
+    def _paths(self, keys: list[Key]) -> list[list[Key]]:
+        """Candidates that differ only in C, by rising C."""
+        paths = defaultdict(list)
+        for key in sorted(keys, key=lambda key: self.choices[key].get("C", 0)):
+            choice = self.choices[key]
+            paths[_key(choice | {"C": None}) if has_path(choice) else key].append(key)
+        return list(paths.values())
 
-    def _marks(self, machine: Machine, control: Control) -> Marks:
-        scores = machine.decisive_scores(self.features, control)
-        if not np.isfinite(scores).all():
-            raise SvmError("A held-out row's score overflows. Try --scale standard.")
-        rule = DecisionRule.of(machine.settings, self.n_classes)
-        scores = widen(scores, self.known, rule)
-        if rule.scheme == "ovo":  # count the votes once, not for each block
-            scores, rule = rule.class_scores(scores), replace(rule, scheme="ovr")
+    def _together(self, numbers: range) -> list[range]:
+        """The folds at once, or one by one if they would take too much memory."""
+        copies = 4 * self.k  # for each fold: two scalings, with and without relevance
+        size = 8 * copies * (self.rows.numbers.size + self.rows.codes.size)
+        if self.control.has_memory(size / KEPT_SHARE):
+            return [numbers]
+        return [range(number, number + 1) for number in numbers]
 
-        def mark(rows: Array) -> float:
-            weights = None if self.weights is None else self.weights[rows]
-            value = self.metric.function(rule, scores[rows], self.labels[rows], weights)
-            return math.nan if value is None else self.metric.sign * value
+    def _fold_key(self, key: Key, number: int) -> FoldKey:
+        shaping = ("scale", "learn_relevance", *(("kernel",) if self.settings.select else ()))
+        return number, frozenset(item for item in key if item[0] in shaping)
 
-        # The jackknife credits each block with what it adds, which suits AUC and F1 too.
-        count = min(BLOCKS, len(scores))
-        blocks = np.arange(len(scores)) % count
-        whole, rests = mark(blocks >= 0), (mark(blocks != block) for block in range(count))
-        return Marks((whole,), tuple(count * whole - (count - 1) * rest for rest in rests))
+    def _folds(self, wanted: list[FoldKey]) -> list[EncodedFold]:
+        if not self.control.has_memory(sum(f.nbytes for f in self._encoded.values()) / KEPT_SHARE):
+            self._encoded = {key: self._encoded[key] for key in wanted if key in self._encoded}
+        missing = [key for key in dict.fromkeys(wanted) if key not in self._encoded]
+        here = replace(self.control, cluster=None, on_progress=None)
+        self._encoded.update(zip(missing, here.jobs(self._encode, missing), strict=True))
+        return [self._encoded[key] for key in wanted]
+
+    def _encode(self, key: FoldKey, control: Control) -> EncodedFold:
+        number, shaping = key
+        settings = replace(self.settings, **dict(shaping))
+        return EncodedFold.of(Fold.of(self.rows, self.folds == number, settings), control)
+
+    def _report(self, settled: int, running: int, numbers: range, step: Progress) -> None:
+        if self.control.on_progress:
+            folds_run = numbers.start + step.share * len(numbers)
+            done = min(settled + running * folds_run / self.k, self.expected)
+            note = f"Best so far: {as_options(self.leader)}" if self.leader else ""
+            share = done / self.expected
+            self.control.on_progress(Progress(None, int(done), self.expected, note, share))
 
 
-def best_of(contenders: Iterable[Marks]) -> Marks:
-    return max(contenders, key=lambda marks: marks.mean, default=Marks())
+def _run_path(
+    settings: Settings,
+    metric: str,
+    leader: FoldScores | None,
+    item: tuple[EncodedFold, list[Choice]],
+    control: Control,
+) -> list[Outcome]:
+    fold, path = item
+    return fold.run(path, settings, metric, leader, replace(control, on_progress=None))
 
 
-def has_path(choice: Choice) -> bool:
-    """Whether the candidate can start from the solution at a smaller C."""
-    return choice.get("C", math.inf) < math.inf
-
-
-def _hopeless(path: Sequence[Choice], steps: list[tuple[Marks, float]], leader: Marks) -> bool:
-    """Whether the rest of the path, even at its recent pace, would stay behind the leader."""
-    if len(steps) < 3:
-        return False
-    (earlier, _), (_, last_penalty), (marks, penalty) = steps[-3:]
-    rise = path[len(steps) - 1]["C"] / path[len(steps) - 2]["C"]
-    if penalty >= last_penalty * rise**UNDERFIT_GROWTH:
-        return False
-    hope = max(0.0, marks.mean - earlier.mean) / 2 * (len(path) - len(steps))
-    return marks.beaten_by(best_of([leader, *(marks for marks, _ in steps)]), hope)
+def _key(choice: Choice) -> Key:
+    return frozenset(choice.items())

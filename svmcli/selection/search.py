@@ -1,35 +1,39 @@
-"""A cross-validated search: candidates race over the folds, and the winner is refitted."""
+"""`svm tune`: race the user's grid or the default plan, then refit the winner to all rows."""
 
 import math
 import time
-from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from svmcli.errors import SvmError, notices
+from svmcli.io.names import counted
+from svmcli.kernels.features import Array
 from svmcli.model.model import Model
-from svmcli.runtime import Control, Progress
+from svmcli.runtime import Control, Progress, quietly
+from svmcli.selection import grid
 from svmcli.selection.calibration import calibrate
-from svmcli.selection.folds import Fold, as_trained, quietly
-from svmcli.selection.grid import Choice, Values, list_candidates
-from svmcli.selection.race import Heat, Marks, Metric, Outcome, best_of, has_path
+from svmcli.selection.grid import Choice, Values
+from svmcli.selection.plan import Plan, allows_choice, best_of_each_kernel
+from svmcli.selection.race import Candidate, Race
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.examples import prepare, resolve
+from svmcli.training.examples import prepare, rows_that_count
 from svmcli.training.fit import fit_model
+from svmcli.training.sampling import even_rows
 
-SCOUTS = 2  # the most promising paths, which run first and from the usual C up
 LEAST_REFIT_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class Candidate:
-    settings: Choice
-    score: float | None  # the mean over the folds that it ran on
-    folds: int  # fewer than the winner's if it was dropped; 0 if it never ran
-    behind: float | None  # how much worse than the winner it was on those folds
+# Standard errors behind the leader at which a candidate is dropped. The plan has close neighbours
+# of each candidate, so it can afford to lose one.
+GRID_CONFIDENCE, PLAN_CONFIDENCE = 2.5, 1.25
+ROUNDS, FINAL_ROUNDS = 3, 2  # of steps from the best, and of those on all rows of a big table
+EXPECTED, FINAL_EXPECTED = 50, 12  # candidates that those usually come to
+BIG_TABLE, SCREENED_ROWS = 6000, 5000
+ENOUGH_HELD_OUT = 15_000  # rows of a big table, after which more folds change no decision
+WHOLE_FIT_ROWS, CELL_SIZE = 60_000, 8000  # a larger table is fitted in cells
+GAMMA_GROWTH = 0.2  # the best gamma rises about as this power of the rows
 
 
 @dataclass(frozen=True)
@@ -62,149 +66,151 @@ class Tuning:
 
 
 def tune(
-    data: Dataset, settings: Settings, values: Values, metric: Metric, k: int, control: Control
+    data: Dataset,
+    settings: Settings,
+    values: Values,
+    pinned: frozenset[str],
+    metric: str,
+    k: int,
+    control: Control,
 ) -> Tuning:
-    """Search `values`, and default ranges for fields not among them, then refit to all rows."""
+    """Search the grid of `values` or, without any, all but the `pinned` fields of the settings."""
     allowance = max(control.deadline - time.time(), LEAST_REFIT_SECONDS)
-    settings = replace(settings, kernel=list_candidates(settings, values)[0]["kernel"])
-    _, examples = prepare(data, settings)
-    rows = as_trained(data, examples.classes)
-    defaults = resolve(Settings(settings.task, "rbf", loss=settings.loss), examples)
-    usual = {"gamma": float(defaults.gamma), "C": defaults.C or 1.0}
-    race = _Race(list_candidates(settings, values, usual["gamma"], usual["C"]), usual, k, control)
+    settings = replace(settings, kernel=grid.list_candidates(settings, values)[0]["kernel"])
+    examples = prepare(data, settings)[1]
+    rows = rows_that_count(data, examples.classes)
+    usual = grid.Usual.of(settings, examples) if values else None
+    del examples
     folds = assign_folds(rows, k, settings.seed)
-    with quietly():
-        for number in range(k):
-            if not race.run_fold(Heat.of(Fold.of(rows, folds == number, settings), metric)):
-                break
-    candidates = race.ranking(metric)
-    _state_doubts(candidates, race.refusals, metric, k)
+    if usual:
+        race = Race(rows, folds, k, settings, metric, GRID_CONFIDENCE, control)
+        untuned = _search_grid(race, grid.list_candidates(settings, values, usual), usual)
+        candidates = sorted(race.ranking(), key=lambda c: not c.folds and c.settings != untuned)
+    elif len(rows) <= BIG_TABLE:
+        race = Race(rows, folds, k, settings, metric, PLAN_CONFIDENCE, control)
+        _follow(Plan(rows, settings, pinned, metric), race)
+        candidates = race.ranking()
+    else:
+        race, candidates = _search_big_table(rows, folds, k, settings, pinned, metric, control)
+    _state_doubts(candidates, race, mention_edges=bool(values))
+    tuning = partial(Tuning, metric=metric, folds=race.k, candidates=candidates)
+    del race
 
-    control = replace(control, deadline=time.time() + allowance)
     winner = replace(settings, **candidates[0].settings)
+    note = f"Best: {grid.as_options(candidates[0].settings)}"
+    control = _reporting(control, lambda progress: replace(progress, note=note))
+    control = replace(control, deadline=time.time() + allowance)
+    control.report()
     model = fit_model(data, winner, control)
-    if settings.probability:
-        model = calibrate(model, data, winner, control)
-    return Tuning(model, metric.name, k, candidates)
+    return tuning(calibrate(model, data, winner, control) if settings.probability else model)
 
 
-class _Race:
-    """Candidates are known by their positions in `choices`."""
-
-    def __init__(
-        self, choices: list[Choice], usual: dict[str, float], k: int, control: Control
-    ) -> None:
-        self.choices, self.usual, self.k, self.control = choices, usual, k, control
-        self.marks = [Marks() for _ in choices]
-        self.running = list(range(len(choices)))
-        self.refusals: list[SvmError] = []
-        self.folds_done = self.fits_left = 0
-
-    def run_fold(self, heat: Heat) -> bool:
-        """Score those still running and drop the beaten. False once time is up."""
-        self.fits_left = len(self.running) * (self.k - self.folds_done)
-        outcomes = self._run(heat, self._paths(), None) if self.folds_done else self._scout(heat)
-        if self.control.expired and self.folds_done:
-            return False  # half a fold would compare candidates on different rows
-        self.folds_done += 1
-        self.running = []
-        for position, outcome in sorted(outcomes.items()):
-            if isinstance(outcome, Marks):
-                self.marks[position] += outcome
-                self.running.append(position)
-            else:
-                self.refusals.append(outcome)
-        if not self.running and self.refusals:
-            raise self.refusals[0]
-        leader = best_of(self.marks[position] for position in self.running)
-        self.running = [i for i in self.running if not self.marks[i].beaten_by(leader)]
-        return not self.control.expired
-
-    def ranking(self, metric: Metric) -> list[Candidate]:
-        """By folds survived, then by score. Untried ones come last, the most usual first."""
-
-        def rank(position: int) -> tuple[int, float]:
-            marks = self.marks[position]
-            if not marks.folds:
-                return 0, self._oddness(self.choices[position], ("gamma", "C"))
-            return -len(marks.folds), -float(f"{marks.mean:.12g}")  # rounding must not break ties
-
-        order = sorted(range(len(self.choices)), key=rank)
-        winner, ranked = self.marks[order[0]], []
-        for position in order:
-            marks = self.marks[position]
-            folds, scored = len(marks.folds), math.isfinite(marks.mean)
-            score = metric.sign * marks.mean if scored else None
-            behind = Marks(winner.folds[:folds]).mean - marks.mean if scored else None
-            ranked.append(Candidate(self.choices[position], score, folds, behind))
-        return ranked
-
-    def _scout(self, heat: Heat) -> dict[int, Outcome]:
-        """The first fold. A good leader comes early, for a time limit and to cut paths short."""
-        paths, usual = self._paths(), self.usual["C"]
-        scouts = [
-            [position for position in path if self.choices[position].get("C", usual) >= usual]
-            for path in paths[:SCOUTS]
-        ]
-        outcomes = self._run(heat, scouts, Marks())
-        leader = best_of(marks for marks in outcomes.values() if isinstance(marks, Marks))
-        starts = [
-            path[: len(path) - len(scout)] for path, scout in zip(paths, scouts, strict=False)
-        ]
-        return outcomes | self._run(heat, paths[SCOUTS:] + starts, leader)
-
-    def _paths(self) -> list[list[int]]:
-        """Running candidates that differ only in C, the most promising first."""
-        paths = defaultdict(list)
-        for position in self.running:
-            choice = self.choices[position]
-            key = tuple((choice | {"C": None}).items()) if has_path(choice) else position
-            paths[key].append(position)
-        return sorted(paths.values(), key=lambda p: self._oddness(self.choices[p[0]], ("gamma",)))
-
-    def _oddness(self, choice: Choice, names: tuple[str, ...]) -> float:
-        """Doublings away from an RBF kernel with the values that `train` would take."""
-        numbers = [name for name in names if not isinstance(choice.get(name, ""), str)]
-        away = sum(abs(math.log2(choice[name] / self.usual[name])) for name in numbers)
-        return away + {"rbf": 0, "linear": 3}.get(choice["kernel"], 4)
-
-    def _run(self, heat: Heat, paths: list[list[int]], leader: Marks | None) -> dict[int, Outcome]:
-        def report(progress: Progress) -> None:
-            self.fits_left -= len(paths[progress.done - 1])
-            total = len(self.choices) * self.k
-            self.control.report(done=total - self.fits_left, total=total)
-
-        paths = [path for path in paths if path]
-        items = [[self.choices[position] for position in path] for path in paths]
-        control = replace(self.control, on_progress=report if len(paths) > 1 else None)
-        results = control.jobs(partial(heat.run, leader=leader), items)
-        return {
-            position: outcome
-            for path, outcomes in zip(paths, results, strict=True)
-            for position, outcome in zip(path, outcomes, strict=False)
-        }
+def _search_grid(race: Race, choices: list[Choice], usual: grid.Usual) -> Choice:
+    """The most usual candidates go first. Returns the very first."""
+    notices.info(f"Trying {counted(len(choices), 'candidate')} in {race.k} folds.")
+    race.enter(choices)
+    batches = grid.batches(choices, usual)
+    with quietly():
+        for batch in batches:
+            race.run(batch)
+        race.finish()
+    return batches[0][0]
 
 
-def _state_doubts(
-    candidates: list[Candidate], refusals: list[SvmError], metric: Metric, k: int
-) -> None:
+def _follow(plan: Plan, race: Race) -> None:
+    notices.info(f"Trying up to about {EXPECTED} candidates in {race.k} folds.")
+    race.expected = EXPECTED
+    with quietly():
+        race.run(race.enter(plan.first()))
+        race.run(race.enter(plan.opening()))
+        for number in range(ROUNDS):
+            if leader := race.leader:
+                choices = plan.steps(leader) + plan.variants(leader)
+                # The second kernel gets one round, since its opening may have missed its best.
+                for rival in best_of_each_kernel(race.ranking())[1:2] if number == 0 else ():
+                    choices += plan.steps(rival)
+                race.run(race.enter(choices))
+        race.finish()
+
+
+def _search_big_table(
+    rows: Dataset,
+    folds: Array,
+    k: int,
+    settings: Settings,
+    pinned: frozenset[str],
+    metric: str,
+    control: Control,
+) -> tuple[Race, list[Candidate]]:
+    """Follow the plan on a sample, then move the best gamma and C on all the rows."""
+    index = even_rows(len(rows), rows.labels, len(rows.schema.classes), SCREENED_ROWS)
+    plan, growth = Plan(rows.take(index), settings, pinned, metric), len(rows) / len(index)
+    final_folds = min(k, math.ceil(k * ENOUGH_HELD_OUT / len(rows)))
+    # A kernel fit takes about rows x the rows of a cell.
+    cell_rows = len(rows) if len(rows) <= WHOLE_FIT_ROWS else CELL_SIZE
+    final_work = FINAL_EXPECTED * final_folds * growth * (cell_rows / len(index)) ** 0.5
+    split = EXPECTED * k / (EXPECTED * k + final_work)
+
+    def for_all_rows(choice: Choice) -> Choice:
+        in_cells = grid.in_order(choice | {"cell_size": CELL_SIZE})
+        wanted = len(rows) > WHOLE_FIT_ROWS and "gamma" in choice and "cell_size" not in pinned
+        return in_cells if wanted and allows_choice(settings, in_cells) else choice
+
+    notices.info(f"Screening on {len(index):,} of the {len(rows):,} rows.")
+    screening = _reporting(control, partial(_as_stage, 0, split, 0, FINAL_EXPECTED, ""))
+    screen = Race(plan.sample, folds[index], k, settings, metric, PLAN_CONFIDENCE, screening)
+    _follow(plan, screen)
+    screened = [replace(c, settings=for_all_rows(c.settings)) for c in screen.ranking()]
+    finalists = best_of_each_kernel(screened)[:2]
+    note = f"Best so far: {grid.as_options(screened[0].settings)}"
+    final = _reporting(control, partial(_as_stage, split, 1, screen.expected, 0, note))
+    race = Race(rows, folds, final_folds, settings, metric, PLAN_CONFIDENCE, final)
+    race.expected = FINAL_EXPECTED
+    rise = grid.nearest_power(growth**GAMMA_GROWTH)
+    with quietly():
+        for choice in finalists:
+            raised = choice | {"gamma": choice["gamma"] * rise} if "gamma" in choice else choice
+            race.run(race.enter([raised]))
+        for _ in range(FINAL_ROUNDS):
+            if race.leader:
+                race.run(race.enter(plan.steps(race.leader)))
+        race.finish()
+    return (race, race.ranking()) if race.leader else (screen, screened)
+
+
+def _as_stage(
+    start: float, end: float, before: int, after: int, note: str, progress: Progress
+) -> Progress:
+    """The progress of one stage as that of the whole search, given the candidates of the other."""
+    return Progress(
+        done=before + progress.done,
+        total=before + progress.total + after,
+        note=progress.note or note,
+        share=start + (end - start) * progress.share,
+    )
+
+
+def _reporting(control: Control, change: Callable[[Progress], Progress]) -> Control:
+    listener = control.on_progress
+    return replace(control, on_progress=listener and (lambda step: listener(change(step))))
+
+
+def _state_doubts(candidates: list[Candidate], race: Race, mention_edges: bool) -> None:
     winner = candidates[0]
-    if refusals:
-        notices.warning(f"{len(refusals)} of the candidates failed. The first: {refusals[0]}")
+    if race.refusals:
+        first = next(iter(race.refusals.values()))
+        notices.warning(f"{len(race.refusals)} of the candidates failed. The first: {first}")
     if not winner.folds:
         notices.warning("Time ran out before any candidate was scored, so the model is untuned.")
     elif winner.score is None:
         raise SvmError(
-            f"The {metric.name} of these folds is undefined. "
+            f"The {race.metric} of these folds is undefined. "
             "Choose another --metric, or fewer folds with --cv."
         )
-    elif winner.folds < k:
-        tried = sum(candidate.folds > 0 for candidate in candidates)
-        notices.warning(
-            f"Time ran out after {winner.folds} of {k} folds, with {tried} of {len(candidates)} "
-            "candidates tried. Keeping the best so far."
-        )
-    else:
+    elif race.control.expired:
+        tried = counted(sum(candidate.folds > 0 for candidate in candidates), "candidate")
+        notices.warning(f"Time ran out after {tried}. Keeping the best so far.")
+    elif mention_edges:
         _mention_edges(candidates)
 
 

@@ -1,9 +1,10 @@
-"""Which fold holds out each row: seeded, shuffled, stratified, and with groups kept whole."""
+"""Which fold holds out each row: seeded, shuffled, stratified, with groups and copies together."""
 
 import numpy as np
 
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.kernels.features import Array
+from svmcli.selection.repeats import distinct_rows
 from svmcli.table.dataset import Dataset
 
 RARE_CLASSES_NAMED = 5
@@ -23,9 +24,13 @@ def assign_folds(data: Dataset, k: int, seed: int) -> Array:
     random = np.random.default_rng(seed)
     if data.schema.classes:
         _name_rare_classes(data, units, counted, k, noun)
-    if data.groups is None:
+    if data.groups is not None:
+        return _deal_groups(data, units, counted, k, random)
+    firsts, copy_of = distinct_rows(data, k)
+    if len(firsts) == len(data):
         return _deal_rows(data, counted, k, random)
-    return _deal_groups(data, units, counted, k, random)
+    any_counted = np.bincount(copy_of, counted) > 0
+    return _deal_rows(data.take(firsts), any_counted, k, random)[copy_of]
 
 
 def most_folds(data: Dataset) -> int:

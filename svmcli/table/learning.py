@@ -42,9 +42,10 @@ def learn_encoder(schema: Schema, sweep: Sweep, settings: Settings) -> Encoder:
     sample = statistics.sample_of(sweep, summary, PROFILED_ROWS)
     shares = np.concatenate([np.empty(0), *summary.levels]) / summary.total
     shares, dense = shares[shares > 0], encoder.dense_features(sample.numbers, sample.rows)
+    sample_weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     return replace(
         encoder,
-        means=np.append(np.average(dense, axis=0, weights=sample.weights), shares),
+        means=np.append(sample_weights @ dense / sample_weights.sum(), shares),
         deviations=np.append(dense.std(axis=0), np.sqrt(np.abs(shares * (1 - shares)))),
         profile=None if schema.sparse_width else Profile.of(sample),
     )

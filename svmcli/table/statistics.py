@@ -184,7 +184,3 @@ def _histogram(
 
 def _add_histograms(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:
     return one[0] + other[0], np.minimum(one[1], other[1]), np.maximum(one[2], other[2])
-
-
-def swept_medians(sweep: Sweep, summary: Summary) -> Sweep:
-    return sweep

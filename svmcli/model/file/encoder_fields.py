@@ -1,6 +1,7 @@
 """The `encoder` of a model file, and the checks that its arrays agree."""
 
 import math
+import re
 
 from svmcli.model.file.values import (
     ARRAY,
@@ -73,7 +74,9 @@ def check_encoder(encoder: Encoder) -> tuple[int, int, int, int]:
     else:
         require("columns", numbers == len(schema.numeric) and bool(schema.columns))
         require("columns", len(set(schema.columns)) == len(schema.columns))
-        require("columns", set(schema.columns) <= set(schema.header))
+        # Columns selected from a LIBSVM file have no header, and are named by their indices.
+        indexed = all(re.fullmatch(r"x\d{1,9}", name) for name in schema.columns)
+        require("columns", set(schema.columns) <= set(schema.header) if schema.header else indexed)
     require("levels", len(schema.levels) == len(schema.categorical))
     require("signs", len(schema.signs) in (0, len(schema.numeric)))
     require("decimal mark", schema.decimal in (".", ","))
