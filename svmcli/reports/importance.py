@@ -17,9 +17,10 @@ from svmcli.table.dataset import Dataset
 SHUFFLES = 5
 MOST_COLUMNS = 200  # of more, only those with the largest weights are shuffled
 FEWEST_ROWS, MOST_ROWS = 500, 20_000
-MULTIPLICATIONS = 5e10  # what the sample of rows is sized for: some seconds
+MULTIPLICATIONS = 1.5e11  # what the sample of rows is sized for: some seconds
 KERNEL_OVERHEAD = 30  # a kernel value costs this many multiplications beside its columns'
 RANKING_COST = 1000  # and so many does ranking one score
+SATURATED_AUC = 0.99  # from here on, one column seldom moves it, and the loss tells more
 WORDS = 20
 
 
@@ -60,15 +61,14 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
 
 
 class _Judge:
-    """By AUC, which neither a rare class nor the threshold blunts, or else by error or loss."""
+    """Classes are judged by AUC, which neither a rare class nor the threshold blunts."""
 
     def __init__(self, model: Model, labels: Array | None, scores: Array) -> None:
         self.rule = model.machine.rule
         self.labels = np.ones(len(scores), np.intp) if labels is None else labels
-        if self.rule.scheme == "regress":
-            self.metric = "rmse"
-        else:
-            self.metric = "auc" if np.ptp(self.labels) else "mean_loss"
+        self.metric = "rmse" if self.rule.scheme == "regress" else "auc"
+        if self.metric == "auc" and not self._measure(scores) < SATURATED_AUC:  # or undefined
+            self.metric = "mean_loss"
         self.unshuffled = self._measure(scores)
 
     def worsening(self, scores: Array) -> float:

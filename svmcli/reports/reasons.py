@@ -18,7 +18,7 @@ BATCH_CELLS = 2**21  # effects held at a time
 SPARSE_BATCH = 256  # rows: together they use few of a sparse table's columns
 MOST_SAMPLED_COLUMNS = 2000
 KERNEL_VALUES_PER_ROW = 500_000  # sets the number of walks, between the two below
-FEWEST_WALKS, MOST_WALKS = 4, 32
+FEWEST_WALKS, MOST_WALKS = 6, 32
 CANDIDATES = 1000  # support vectors from which the background is chosen
 
 
