@@ -6,7 +6,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -118,10 +118,12 @@ def _batches(columns: Columns) -> Iterator[list[list[Any]]]:
 def _plain(value: Any) -> Any:
     """Built-in types only, with None for what is not finite."""
     if hasattr(value, "tolist"):
+        if value.dtype.kind == "f" and (abs(value) < math.inf).all():
+            return value.tolist()  # millions of weights need no look at each
         value = value.tolist()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, Sequence) and not isinstance(value, str):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
