@@ -90,7 +90,9 @@ def allowed_delimiters(lines: Lines, chosen: str | None) -> list[str]:
 
 def filled_records(lines: list[str], delimiter: str) -> Iterator[tuple[Record, int, int]]:
     """Each record that holds something, with the lines before it and the lines it takes."""
-    records = Records(lines, delimiter, strict=False)
+    separators = {line.count(delimiter) for line in lines if line.strip()}
+    width = separators.pop() + 1 if len(separators) == 1 and len(lines) > 1 else 0
+    records = Records(lines, delimiter, width, strict=False)
     with suppress(csv.Error):
         for record, start in records:
             if "".join(record).strip():

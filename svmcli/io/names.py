@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from svmcli.errors import SvmError
 
@@ -37,15 +39,24 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}"
 
 
-def numbered(count: int, first: int = 1) -> tuple[str, ...]:
-    """Names for columns that have none."""
-    return tuple(f"x{number}" for number in range(first, first + count))
+@dataclass(frozen=True)
+class Numbered(Sequence[str]):
+    """Names for columns that have none, made on demand: a sparse file may have millions."""
+
+    numbers: range
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self.numbers[index]
+        return tuple(Numbered(found)) if isinstance(found, range) else f"x{found}"
 
 
 def complete(header: Sequence[str]) -> tuple[str, ...]:
     """A name for each column: x1, x2, ... if none has one."""
     if not any(header):
-        return numbered(len(header))
+        return tuple(Numbered(range(1, len(header) + 1)))
     return tuple(name or f"column {number}" for number, name in enumerate(header, 1))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svmcli.io.names import numbered
+from svmcli.io.names import Numbered
 from svmcli.kernels.features import Array, Sparse
 
 
@@ -34,10 +34,10 @@ class Schema:
     gap_words: tuple[str, ...] = ()  # from --na, beside the usual ones
 
     @cached_property
-    def columns(self) -> tuple[str, ...]:
+    def columns(self) -> Sequence[str]:
         """The input columns, in the training file's order."""
         if self.sparse_width:
-            return numbered(self.sparse_width, self.first_index)
+            return Numbered(range(self.first_index, self.first_index + self.sparse_width))
         place = {name: position for position, name in enumerate(self.header)}
         names = self.numeric + self.categorical + self.text
         return tuple(sorted(names, key=lambda name: place.get(name, 0)))

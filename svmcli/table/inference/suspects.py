@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 
 from svmcli.errors import notices
-from svmcli.io.names import numbered, quoted
+from svmcli.io.names import complete, quoted
 from svmcli.kernels.features import Array
 from svmcli.settings import ReadOptions
 from svmcli.table.dataset import Dataset
@@ -52,7 +52,9 @@ def _starts_with_ids(data: Dataset) -> bool:
     schema = data.schema
     if len(data) < FEWEST_ROWS or len(schema.columns) < 2 or not schema.numeric:
         return False
-    unnamed_first = schema.numeric[0] == "x1" and schema.header == numbered(len(schema.header))
+    unnamed_first = schema.numeric[0] == "x1" and schema.header == complete(
+        [""] * len(schema.header)
+    )
     return unnamed_first and could_be_ids(data.numbers[:, 0])
 
 

@@ -51,8 +51,8 @@ def _assumed(schema: Schema, width: int, labelled: bool) -> tuple[str, ...] | No
     trained = schema.header
     # A separator at the end of each training row made a last column that other files may lack.
     shortened = trained[:width] if {*schema.columns, *target} <= set(trained[:width]) else ()
-    with_label = [trained, shortened, schema.columns + target]
-    without = [schema.columns, tuple(name for name in trained if name not in target)]
+    with_label = [trained, shortened, (*schema.columns, *target)]
+    without = [tuple(schema.columns), tuple(name for name in trained if name not in target)]
     layouts = with_label + without if labelled else without + with_label
     return next((layout for layout in layouts if 0 < len(layout) == width), None)
 
@@ -112,7 +112,7 @@ def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: Rea
 def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> list[_Cut]:
     """The likeliest first. A line of one cell is taken to have the usual delimiter."""
     sample = lines.peek(line + 1)[line:]
-    if sample[0].count('"') % 2 and not lines.live:  # a name may hold a line break
+    if '"' in sample[0] and not lines.live:  # the next lines show whether it opens a cell
         sample = lines.peek(line + TITLE_LINES)[line:]
     cuts = []
     for delimiter in delimiters:
