@@ -36,17 +36,16 @@ def sheet_as_csv(file: Any, name: str, options: ReadOptions) -> io.BytesIO:
 
 
 def _choose_sheet(book: Any, name: str, asked: str | None) -> Any:
-    if asked is not None:
-        for title in book.sheet_names:
-            if fold(title) == fold(asked):
-                return book.get_sheet_by_name(title)
+    titles = [title for title in book.sheet_names if asked is None or fold(title) == fold(asked)]
+    if asked and not titles:
         raise SvmError(
             f"{name} has no sheet {quoted(asked)}, only {listing(book.sheet_names, 20)}."
         )
-    filled = [sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height]
+    sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+    filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise SvmError(f"{name} is empty. It needs a row for each example.")
     if len(filled) > 1:
-        titles = listing((sheet.name for sheet in filled), 20)
-        raise SvmError(f"{name} has several sheets: {titles}. Choose one with --sheet.")
+        shown = listing((sheet.name for sheet in filled), 20)
+        raise SvmError(f"{name} has several sheets: {shown}. Choose one with --sheet.")
     return filled[0]
