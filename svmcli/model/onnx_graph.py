@@ -1,6 +1,6 @@
 """Builds an ONNX graph one operator at a time, with NumPy arrays as constants."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Graph:
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> Value:
         """Apply an operator. An operand that is not a Value becomes a constant."""
         names = [value if isinstance(value, Value) else self.constant(value) for value in operands]
-        result = self._unused(f"{operator}_{len(self.nodes)}")
+        result = self._unused(f"{operator}_{len(self.names)}")
         self.nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
@@ -49,6 +49,20 @@ class Graph:
         name = self._unused(f"constant_{len(self.constants)}")
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
+
+    def each_row(self, step: Callable[..., Value], *tables: Value) -> Value:
+        """Apply `step` to one row of each table at a time, and stack its float64 results."""
+        rows = [self._unused(f"row_of_{table}") for table in tables]
+        outer, self.nodes = self.nodes, []
+        result = step(*rows)
+        inner, self.nodes = self.nodes, outer
+        inputs = [helper.make_empty_tensor_value_info(row) for row in rows]
+        outputs = [helper.make_tensor_value_info(result, DOUBLE, None)]
+        body = helper.make_graph(inner, "each_row", inputs, outputs)
+        # ONNX Runtime cannot scan an empty table, so a row of zeros is added and then dropped.
+        padded = [self("Pad", table, [0, 0, 1, 0]) for table in tables]
+        results = self("Scan", *padded, body=body, num_scan_inputs=len(tables))
+        return self("Slice", results, [0], [-1])
 
     def serialise(self, metadata: dict[str, str]) -> bytes:
         graph = helper.make_graph(self.nodes, "svm", self.inputs, self.outputs, self.constants)

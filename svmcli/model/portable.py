@@ -4,44 +4,67 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svmcli.io.cells import gap_numbers
 from svmcli.kernels.features import Array
+from svmcli.model.cells import Cells
 from svmcli.model.model import Model
+from svmcli.table.encoder import Encoder
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """From the numeric columns to their features, step by step as in `Encoder`."""
+
+    names: tuple[str, ...]
+    gap_numbers: list[float]  # which stand for a gap, as NaN does
+    medians: Array  # which fill the gaps
+    center: Array
+    spread: Array
+    products: list[tuple[int, ...]]  # for each feature, the scaled columns that it multiplies
+    knots: Array | None = None  # this and `ranks` are the map of --scale rank
+    ranks: Array | None = None
+
+    @staticmethod
+    def of(encoder: Encoder) -> "Scaling":
+        schema = encoder.schema
+        names = schema.columns if schema.sparse_width else schema.numeric
+        gaps = gap_numbers(schema.gap_words)
+        if len(encoder.center) < len(names):  # a LIBSVM file that stayed sparse
+            zeros, ones = np.zeros(len(names)), np.ones(len(names))
+            spread = encoder.magnitudes if len(encoder.magnitudes) else ones
+            return Scaling(names, [], zeros, zeros, spread, [(at,) for at in range(len(names))])
+        standard = encoder.medians, encoder.center, encoder.spread
+        return Scaling(names, gaps, *standard, encoder.products, encoder.knots, encoder.ranks)
 
 
 @dataclass(frozen=True, eq=False)
 class Portable:
-    """scores = k(features) @ matrix + bias, where k(x) is x itself if there are no vectors.
+    """scores = k(features) @ matrix + bias. The features are the numbers', then 0/1 for each level.
 
-    The features are the products of (number - center) / spread, then 0/1 for each level.
+    Without vectors, k(x) is x itself. With them, it is the kernel value of relevance * x with each.
+    With cells, only the vectors of the row's own cell count, and the bias is that cell's.
     """
 
-    numeric: tuple[str, ...]
-    medians: Array
-    center: Array
-    spread: Array
-    products: list[tuple[int, ...]]
-    vectors: Array | None  # support vectors x features
+    scaling: Scaling
     matrix: Array  # features or support vectors x functions
     bias: Array
+    vectors: Array | None = None  # support vectors x features, already times the relevance
+    relevance: Array | None = None
+    cells: Cells | None = None
 
     @staticmethod
     def of(model: Model) -> "Portable":
         """Only for a model without an `obstacle`."""
-        encoder, machine, schema = model.encoder, model.machine, model.schema
-        numeric = schema.columns if schema.sparse_width else schema.numeric
-        if len(encoder.center) == len(numeric):
-            columns = encoder.medians, encoder.center, encoder.spread, encoder.products
-        else:  # a LIBSVM file that stayed sparse
-            zeros = np.zeros(len(numeric))
-            spread = encoder.magnitudes if len(encoder.magnitudes) else zeros + 1
-            columns = zeros, zeros, spread, [(column,) for column in range(len(numeric))]
+        machine, scaling = model.machine, Scaling.of(model.encoder)
         if machine.weights is not None:
-            return Portable(numeric, *columns, None, machine.weights.T, machine.bias)
-        assert machine.coefficients is not None
-        matrix = np.zeros((len(machine.support.rows), len(machine.bias)))
-        terms = machine.coefficients
-        matrix[terms.vector, terms.function] = terms.value
-        return Portable(numeric, *columns, machine.support.vectors.to_dense(), matrix, machine.bias)
+            return Portable(scaling, machine.weights.T, machine.bias)
+        entries, vectors = machine.coefficients, machine.support.vectors.to_dense()
+        assert entries is not None
+        matrix = np.zeros((len(vectors), len(machine.bias)))
+        matrix[entries.vector, entries.function] = entries.value
+        if machine.relevance is not None:
+            vectors = vectors * machine.relevance
+        return Portable(scaling, matrix, machine.bias, vectors, machine.relevance, machine.cells)
 
 
 def obstacle(model: Model, most_columns: int, most_numbers: int) -> str | None:

@@ -1,6 +1,7 @@
 """ONNX Runtime must give the answers of `svm predict`."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+
+import svmcli
 
 
 def run_exported(svm, table):
@@ -56,6 +59,14 @@ def awkward_penguins(svm):
         "--multiclass ovr --scale minmax",
         "--multiclass ovo --expand 3",
         "--kernel rbf",
+        "--kernel laplace",
+        "--kernel laplace --scale rank --learn-relevance",
+        "--kernel rbf --learn-relevance",
+        "--scale rank --expand 2",
+        "--kernel laplace --learn-relevance --cell-size 25",
+        "--kernel rbf --multiclass ovr --cell-size 100",
+        "--kernel poly --cell-size 100",
+        "--cell-size 100",
         "--kernel poly --coef0 1 --gamma 0.123456789",
         "--kernel sigmoid --gamma 0.01",
         "--kernel rbf --multiclass weston-watkins",
@@ -75,17 +86,35 @@ def test_probabilities(svm, sample, kernel):
     assert_agrees(svm, pd.read_csv(svm.sample(sample, "test")), "--scores", "--probability")
 
 
-def test_a_rival_is_capped_at_the_predicted_class(svm):
-    """Balanced weights predict rare classes that the calibration thinks less likely than others."""
-    options = "--target island --class-weight balanced --probability"
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--target island --class-weight balanced --probability",
+        "--miss-cost Chinstrap=20 --kernel rbf",
+        "--target sex --na-label drop --threshold 0.15",
+    ],
+)
+def test_the_prediction_obeys_the_operating_point(svm, options):
     svm("train", svm.sample("penguins"), *options.split())
     table = awkward_penguins(svm)
     assert_agrees(svm, table, "--scores", "--probability")
-    *_, second, first = np.sort(run_exported(svm, table)["probabilities"]).T
-    assert (second > 0.98 * first).mean() > 0.1
+    outputs = run_exported(svm, table)
+    classes = np.array(svmcli.load("model.joblib").classes)
+    assert (classes[outputs["probabilities"].argmax(axis=1)] != outputs["prediction"]).any()
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize("name", ["calibrated", "calibrated_kernel"])
+def test_a_model_of_format_1_keeps_its_capped_probabilities(svm, name):
+    shutil.copy(Path(__file__).parent / "format_1" / f"{name}.joblib", "model.joblib")
+    encoder, rng = svmcli.load("model.joblib").encoder, np.random.default_rng(0)
+    numbers = rng.normal(encoder.medians, encoder.spread, (300, len(encoder.medians)))
+    table = pd.DataFrame(numbers, columns=encoder.schema.numeric)
+    for column, levels in zip(encoder.schema.categorical, encoder.schema.levels, strict=True):
+        table[column] = rng.choice(levels, len(table))
+    assert_agrees(svm, table, "--scores", "--probability")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "laplace"])
 def test_regression(svm, kernel):
     svm("train", svm.sample("concrete", "test"), "--task", "regress", "--kernel", kernel)
     assert_agrees(svm, pd.read_csv(svm.sample("concrete")))
@@ -110,6 +139,21 @@ def test_a_table_of_categories_alone_and_its_spellings_of_a_gap(svm):
     svm("train", svm.file("colour,label\n" + "red,a\nblue,b\n,b\ngreen,a\n" * 3))
     table = pd.DataFrame({"colour": ["red", "", "NA", "n/A", "?", "pink"], "other": 1})
     assert_agrees(svm, table, "--scores")
+
+
+def test_gap_words_are_those_of_predict(svm):
+    rows = "red,1,a\nNA,2,a\n,3,b\nblue,-999,b\nunsure,7,b\n" * 3
+    svm("train", svm.file("colour,size,label\n" + rows), "--na", "unsure", "--na", "-999")
+    colours = ["red", "NA", "", "n/A", "unsure", "Unsure"]
+    assert_agrees(svm, pd.DataFrame({"colour": colours, "size": [1, -999] * 3}), "--scores")
+
+
+@pytest.mark.parametrize("options", ["--kernel laplace", "--kernel rbf --cell-size 40"])
+def test_a_graph_that_goes_row_by_row_takes_any_number_of_rows(svm, options):
+    svm("train", svm.sample("iris"), *options.split())
+    table = pd.read_csv(svm.sample("iris"))
+    assert_agrees(svm, table.head(1), "--scores")
+    assert run_exported(svm, table.head(0))["scores"].shape == (0, 3)
 
 
 def test_a_sparse_file_has_an_input_for_each_numbered_column(svm):
