@@ -8,8 +8,9 @@ import numpy as np
 from svmcli.errors import UsageError
 from svmcli.kernels.features import Array
 from svmcli.plots.picture import GREY, Area, Axis, Line, Note, Picture, Placing, strokes
+from svmcli.plots.regions import cut_score
 from svmcli.plots.scene import Scene
-from svmcli.plots.views import best_view
+from svmcli.plots.views import axis_columns, best_view
 
 TURN = math.radians(32)
 TILT = math.radians(13)  # low, so that what is above the plane looks so
@@ -24,22 +25,26 @@ def lifted(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
         raise UsageError("--lift draws one score, so it needs a two-class or one-class model.")
     if not len(scene.columns) == len(model.schema.columns) == 2:
         raise UsageError("--lift needs a model of exactly two numeric columns. Try --columns.")
+    cut = cut_score(model)
+    if cut is None:
+        raise UsageError("At its threshold this model always says one class. Leave out --lift.")
+    columns = axis_columns(scene, names)
+    scene = scene.without_gaps(columns)
     flat = best_view(scene, names)
-    assert flat.placing is not None
-    x, y, columns = flat.x, flat.y, flat.placing.columns
+    x, y = flat.x, flat.y
 
     grid = np.stack(np.meshgrid(x.steps(POINTS_PER_WIRE), y.steps(POINTS_PER_WIRE)), axis=-1)
     heights = scene.scores_at(columns, grid.reshape(-1, 2)).reshape(*grid.shape[:2], 1)
     surface = np.dstack([grid, heights])
-    z = Axis.around("score", heights, scene.rows.scores, [0])
+    z = Axis.around("score", heights, scene.rows.scores, [cut])
     matrix = _projection(x, y, z)
-    placing = Placing(columns, np.insert(matrix, [3, 3], 0, axis=1))
+    placing = Placing(columns, np.insert(matrix, [3, 3], 0, axis=1))  # no margin and no label
 
     def seen(points: Array | list[tuple[float, float, float]]) -> Array:
         return np.asarray(points) @ matrix[:, :3].T + matrix[:, 3]
 
     def on_plane(xy: Array) -> Array:
-        return seen(np.column_stack([xy, np.zeros(len(xy))]))
+        return seen(np.column_stack([xy, np.full(len(xy), cut)]))
 
     apart = (POINTS_PER_WIRE - 1) // (WIRES - 1)
     wires = [*seen(surface[::apart]), *seen(surface.swapaxes(0, 1)[::apart])]
@@ -58,8 +63,8 @@ def lifted(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
     )
     wide, deep = x.high - x.low, y.high - y.low
     texts = {
-        ((x.low + x.high) / 2, y.low - 0.2 * deep, 0): x.label,
-        (x.low - 0.2 * wide, (y.low + y.high) / 2, 0): y.label,
+        ((x.low + x.high) / 2, y.low - 0.2 * deep, cut): x.label,
+        (x.low - 0.2 * wide, (y.low + y.high) / 2, cut): y.label,
         (x.low, y.high, z.high + 0.08 * (z.high - z.low)): z.label,
     } | {(x.low - 0.07 * wide, y.high, place): text for place, text in z.ticks}
     places = seen(list(texts))

@@ -1,6 +1,7 @@
 """A picture as plain data, in the coordinates of its axes."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -16,8 +17,10 @@ SHAPES = ("circle", "triangle", "square", "diamond", "wedge")
 GREY = "#808080"
 LONGEST_NAME = 28
 BREAK = np.full((1, 2), np.nan)
+ROOM = 0.07  # of the values' range, left free at each end of an axis
+MOST_TICKS = 8
 
-Stroke = Literal["solid", "dashed", "faint"]
+Stroke = Literal["solid", "dashed", "thin", "faint"]
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,11 @@ class Axis:
         """An axis that holds these values, with ticks at round numbers."""
         joined = np.concatenate([np.ravel(part) for part in values])
         low, high = float(joined.min()), float(joined.max())
-        room = max(0.07 * (high - low), 1e-12 * abs(high)) if low < high else max(abs(high) / 10, 1)
+        room = max(ROOM * (high - low), 1e-12 * abs(high))  # more than rounding would lose
+        if low == high:
+            room = max(abs(high) / 10, 1)
         low, high = low - room, high + room
-        least = max((high - low) / 8, whole)
-        power = math.floor(math.log10(least))
-        step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least)
-        digits = max(6, math.ceil(math.log10(max(-low, high))) - power + 1)
-        places = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-        ticks = tuple((place, f"{place:.{digits}g}") for place in places)
-        return Axis(label, low, high, ticks)
+        return Axis(label, low, high, _round_ticks(low, high, whole))
 
     def steps(self, count: int) -> Array:
         return np.linspace(self.low, self.high, count)
@@ -57,8 +56,8 @@ class Group:
     @staticmethod
     def each(names: Sequence[str]) -> tuple["Group", ...]:
         return tuple(
-            Group(shortened(name), COLOURS[number % len(COLOURS)], SHAPES[number % len(SHAPES)])
-            for number, name in enumerate(names)
+            Group(name, COLOURS[number % len(COLOURS)], SHAPES[number % len(SHAPES)])
+            for number, name in enumerate(short_names(names))
         )
 
 
@@ -76,6 +75,7 @@ class Line:
     name: str  # for the legend, unless empty
     stroke: Stroke
     xy: Array  # a row of NaN lifts the pen
+    colour: str | None = None  # None for the stroke's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,10 @@ class Placing:
 
     @staticmethod
     def of(x: int | str, y: int | str) -> "Placing":
-        """Each axis shows a numeric column, or "score", "margin" or "label"."""
+        """Each axis shows a numeric column, or "score", "margin" or "label".
+
+        In regression the margin is the residual.
+        """
         columns = tuple(axis for axis in (x, y) if isinstance(axis, int))
         quantities = (*columns, "score", "margin", "label", None)
         picks = [[float(axis == quantity) for quantity in quantities] for axis in (x, y)]
@@ -155,4 +158,26 @@ def strokes(parts: Sequence[Array]) -> Array:
 
 
 def shortened(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
+    """Cut in the middle, since long names often differ only at the end."""
+    if len(name) <= LONGEST_NAME:
+        return name
+    half = LONGEST_NAME // 2
+    return f"{name[: half - 1]}…{name[-half:]}"
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Each name shortened, unless it would then look like another."""
+    uses = Counter(map(shortened, names))
+    return [shortened(name) if uses[shortened(name)] == 1 else name for name in names]
+
+
+def _round_ticks(low: float, high: float, whole: bool) -> tuple[tuple[float, str], ...]:
+    """At multiples of 1, 2 or 5 times a power of ten, with enough digits to tell them apart."""
+    least = (high - low) / MOST_TICKS
+    if whole:
+        least = max(least, 1)
+    power = math.floor(math.log10(least))
+    step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least)
+    digits = max(6, math.ceil(math.log10(max(-low, high))) - power + 1)
+    places = [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return tuple((place, f"{place:.{digits}g}") for place in places)

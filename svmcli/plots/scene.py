@@ -1,43 +1,61 @@
 """What a picture shows: a model, some rows with their scores, and perhaps a typed point."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from svmcli.errors import SvmError
+from svmcli.io.names import counted
 from svmcli.kernels.features import Array, Features
 from svmcli.model.model import Model
-from svmcli.plots.picture import Axis, Dots, Group, Note, Placing, shortened
-from svmcli.reports.margin import same_rows
+from svmcli.plots.picture import Axis, Dots, Group, Note, Placing, short_names
 from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset
 
 MOST_DOTS = 5000  # more only hide each other
 FEWEST_OF_A_CLASS = 20
 MOST_CLASSES = 100
+LARGEST_SCORE = 1e150  # an axis can still be drawn around it
+NEAR_MARGIN = 0.05  # of its width: an unfinished fit's support vectors may be this far outside
+COMPARED = 100  # support vectors by which a table is recognised as the training table
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    features: Features
-    numbers: Array  # in the file's units, with gaps filled
+    numbers: Array  # the file's own values, with NaN for a gap
     codes: Array  # positions among each categorical column's own levels; -1 if unseen
     scores: Array
     labels: Array  # where none are known, the predictions
 
     @staticmethod
-    def of(model: Model, features: Features, labels: Array | None, control: Control) -> "Rows":
-        encoder, machine = model.encoder, model.machine
-        numbers = features.dense[:, : len(encoder.center)] * encoder.spread + encoder.center
-        starts = np.cumsum([0, *map(len, model.schema.levels)])[:-1]
-        codes = np.maximum(features.codes[:, : len(starts)] - starts, -1)
-        scores = machine.scores(features, control)
-        if not (np.abs(scores) < 1e150).all():
-            raise SvmError("A score overflows, so it cannot be drawn. Check for huge values.")
-        if labels is None:
-            labels = machine.rule.predict(scores)
-        return Rows(features, numbers, codes, scores, labels)
+    def of(model: Model, data: Dataset, control: Control) -> "Rows":
+        numbers = data.numbers
+        if data.sparse is not None and len(model.encoder.center):
+            numbers = data.sparse.toarray()
+        scores = _scores(model, model.encoder.encode(data), control)
+        labels = model.decide(scores) if data.labels is None else data.labels
+        return Rows(numbers, data.with_levels(model.schema.levels).codes, scores, labels)
+
+    @staticmethod
+    def held(model: Model, chosen: Array, control: Control) -> "Rows":
+        """These of the support vectors that the model itself holds."""
+        support, width = model.machine.support, len(model.encoder.center)
+        vectors = support.vectors.take(chosen)
+        numbers = model.encoder.unscaled(vectors.dense[:, :width]).copy()
+        if model.origin is not None and model.origin.gaps is not None:
+            cells = chosen[:, None] * width + np.arange(width)
+            numbers[np.isin(cells, model.origin.gaps)] = np.nan
+        first_levels = np.cumsum([0, *map(len, model.schema.levels)])[:-1]
+        codes = np.where(vectors.codes < 0, -1, vectors.codes - first_levels)
+        scores = _scores(model, vectors, control)
+        one_class = model.settings.task == "one-class"
+        labels = model.decide(scores) if one_class else support.labels[chosen]
+        return Rows(numbers, codes, scores, labels)
+
+    def take(self, index: Array) -> "Rows":
+        return Rows(self.numbers[index], self.codes[index], self.scores[index], self.labels[index])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,20 +68,67 @@ class Scene:
     control: Control
 
     @staticmethod
-    def of(model: Model, data: Dataset | None, point: Dataset | None, control: Control) -> "Scene":
-        """Without data, the rows are the support vectors that the model holds."""
-        if len(model.classes) > MOST_CLASSES:
+    def of(
+        model: Model,
+        data: Dataset,
+        point: Dataset | None,
+        control: Control,
+        is_training: bool = False,
+    ) -> "Scene":
+        """`is_training` says that the data is known to be the training table."""
+        if not len(data):
+            raise SvmError("The file has no rows to draw.")
+        shown = data.take(_sample(model, data))
+        sentences = []
+        if len(shown) < len(data):
+            sentences.append(f"A random {len(shown):,} of the {len(data):,} rows are shown.")
+        ringed = np.isin(shown.rows, model.machine.support.rows)
+        if not (is_training or _holds_the_support_vectors(model, data, control)):
+            ringed[:] = False
+            sentences.append("These are not the training rows, so none is a support vector.")
+        typed = None if point is None else Rows.of(model, point, control)
+        rows = Rows.of(model, shown, control)
+        return Scene(model, rows, ringed, " ".join(sentences), typed, control)
+
+    @staticmethod
+    def of_support(
+        model: Model,
+        from_file: Callable[[Array], Dataset | None],
+        point: Dataset | None,
+        control: Control,
+    ) -> "Scene":
+        """The support vectors alone. `from_file` finds those at some positions in their table."""
+        support = model.machine.support
+        if len(support.vectors) and model.settings.kernel != "precomputed":
+            rows = Rows.held(model, _shuffled(len(support.vectors))[:MOST_DOTS], control)
+        elif data := from_file(np.sort(_shuffled(len(support.rows))[:MOST_DOTS])):
+            rows = Rows.of(model, data.take(_shuffled(len(data))), control)
+        else:
             raise SvmError(
-                f"A picture holds at most {MOST_CLASSES} classes, and this model has "
-                f"{len(model.classes):,}. Use `svm evaluate` for figures on each."
+                "This model holds no rows to draw, and its training file is not at hand. "
+                "Name a file: svm plot MODEL DATA"
             )
-        choose = _support_vectors(model) if data is None else _sample(model, data)
-        features, labels, ringed, about_rows = choose
-        typed = (
-            None if point is None else Rows.of(model, model.encoder.encode(point), None, control)
+        count = len(rows.scores)
+        some = f"{count:,} of the" if count < support.count else "the"
+        about = (
+            f"Only {some} {support.count:,} support vectors are shown; name DATA to see all rows."
         )
-        rows = Rows.of(model, features, labels, control)
-        return Scene(model, rows, ringed, about_rows, typed, control)
+        typed = None if point is None else Rows.of(model, point, control)
+        return Scene(model, rows, np.ones(count, bool), about, typed, control)
+
+    def without_gaps(self, columns: tuple[int, ...]) -> "Scene":
+        """A row with a gap in a column has no place on that column's axis."""
+        whole = np.flatnonzero(~np.isnan(self.rows.numbers[:, columns]).any(axis=1))
+        left_out = len(self.ringed) - len(whole)
+        if not left_out:
+            return self
+        if not len(whole):
+            raise SvmError("Every row has a gap in a column to draw. Choose others with --columns.")
+        about = f"Left out: {counted(left_out, 'row')} with a gap on an axis."
+        about = f"{self.about_rows} {about}".strip()
+        return replace(
+            self, rows=self.rows.take(whole), ringed=self.ringed[whole], about_rows=about
+        )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -74,7 +139,7 @@ class Scene:
         return (schema.numeric or schema.columns)[: len(self.model.encoder.center)]
 
     def axis(self, column: int, values: Array) -> Axis:
-        return Axis.around(shortened(self.columns[column]), values)
+        return Axis.around(short_names(self.columns)[column], values)
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -84,7 +149,7 @@ class Scene:
     def anchor(self) -> Dataset:
         """The typed point, or else a typical row: training medians and the commonest levels."""
         codes = (self.point or self.rows).codes
-        commonest = [np.bincount(column + 1).argmax() - 1 for column in codes.T]
+        commonest = [np.bincount(column + 1).argmax() - 1 for column in codes.T]  # from -1 up
         return Dataset(
             self.model.schema,
             rows=np.ones(1, int),
@@ -96,14 +161,19 @@ class Scene:
         """The scores of the anchor, moved to each row of `values` in these columns."""
         moved = self.anchor.take(np.zeros(len(values), int))
         moved.numbers[:, columns] = values
-        return Rows.of(self.model, self.model.encoder.encode(moved), None, self.control).scores
+        return _scores(self.model, self.model.encoder.encode(moved), self.control)
 
     def place(self, placing: Placing, rows: Rows | None) -> Array:
         if rows is None:
             return np.empty((0, 2))
         margins = self.model.machine.rule.margins(rows.scores, rows.labels)
         quantities = [rows.scores[:, 0], margins, rows.labels, np.ones(len(margins))]
-        return np.column_stack([rows.numbers[:, placing.columns], *quantities]) @ placing.matrix.T
+        numbers = rows.numbers[:, placing.columns]
+        # Only the typed point can have a gap here. It goes where the model scores it.
+        numbers = np.where(
+            np.isnan(numbers), self.model.encoder.medians[[*placing.columns]], numbers
+        )
+        return np.column_stack([numbers, *quantities]) @ placing.matrix.T
 
     def extent(self, placing: Placing) -> Array:
         """The x and the y of all that the axes must hold."""
@@ -120,57 +190,62 @@ class Scene:
         model, scores, labels = self.model, self.point.scores, self.point.labels
         if not model.classes:
             text = f"predicted {labels[0]:.6g}"
-        else:
+        elif scores.size > 1:
             lead = model.machine.rule.margins(scores, labels)[0]
-            score = (
-                f"{lead:.4g} over its closest rival" if scores.size > 1 else f"{scores[0, 0]:.4g}"
-            )
-            text = f"class {shortened(model.classes[labels[0]])}, score {score}"
+            text = f"class {self.groups[labels[0]].name}, score {lead:.4g} over its closest rival"
+        else:
+            text = f"class {self.groups[labels[0]].name}, score {scores[0, 0]:.4g}"
         x, y = self.place(placing, self.point)[0]
         return Note(x, y, text)
 
 
-def _support_vectors(model: Model) -> tuple[Features, Array | None, Array, str]:
-    support = model.machine.support
-    if model.settings.kernel == "precomputed" or not len(support.vectors):
-        raise SvmError("This model holds no rows to draw. Name a file: svm plot MODEL DATA")
-    shown = _shuffled(len(support.vectors))[:MOST_DOTS]
-    some = f"{len(shown):,} of " if len(shown) < support.count else ""
-    about = (
-        f"Only {some}the {support.count:,} support vectors are shown; name DATA to see all rows."
-    )
-    labels = None if model.settings.task == "one-class" else support.labels[shown]
-    return support.vectors.take(shown), labels, np.ones(len(shown), bool), about
+def require_few_classes(model: Model) -> None:
+    if len(model.classes) > MOST_CLASSES:
+        raise SvmError(
+            f"A picture holds at most {MOST_CLASSES} classes, and this model has "
+            f"{len(model.classes):,}. Use `svm evaluate` for figures on each."
+        )
 
 
-def _sample(model: Model, data: Dataset) -> tuple[Features, Array | None, Array, str]:
-    if not len(data):
-        raise SvmError("The file has no rows to draw.")
+def _scores(model: Model, features: Features, control: Control) -> Array:
+    scores = model.machine.scores(features, control)
+    if not (np.abs(scores) < LARGEST_SCORE).all():
+        raise SvmError("A score overflows, so it cannot be drawn. Check for huge values.")
+    return scores
+
+
+def _sample(model: Model, data: Dataset) -> Array:
+    """The positions of the rows to draw, shuffled, with some of every class."""
     order = _shuffled(len(data))
     kept = np.arange(len(data)) < MOST_DOTS
     if model.schema.classes and data.labels is not None:
         labels = data.labels[order]
         for label in range(len(model.classes)):
             kept[np.flatnonzero(labels == label)[:FEWEST_OF_A_CLASS]] = True
-    shown = data.take(order[kept])
-    about = "" if kept.all() else f"A random {len(shown):,} of the {len(data):,} rows are shown. "
-    ringed = np.isin(shown.rows, model.machine.support.rows)
-    if not _is_training_file(model, data):
-        ringed[:] = False
-        about += "These are not the training rows, so none is a support vector."
-    return model.encoder.encode(shown), shown.labels, ringed, about.strip()
+    return order[kept]
 
 
-def _is_training_file(model: Model, data: Dataset) -> bool:
-    """Whether the rows with the support vectors' numbers hold the support vectors' values."""
-    support = model.machine.support
+def _holds_the_support_vectors(model: Model, data: Dataset, control: Control) -> bool:
+    """Whether the rows with the support vectors' numbers are those vectors."""
+    support, rule = model.machine.support, model.machine.rule
     if not np.isin(support.rows, data.rows).all():
         return False
-    ours = support.vectors.take(slice(100))
-    theirs = model.encoder.encode(data.take(np.searchsorted(data.rows, support.rows[: len(ours)])))
+    candidates = data.take(np.searchsorted(data.rows, support.rows[:COMPARED]))
+    theirs, labels = model.encoder.encode(candidates), support.labels[:COMPARED]
     if model.settings.kernel == "precomputed":
         return len(data) == theirs.width
-    return same_rows(ours, theirs)
+    if len(support.vectors):
+        ours = support.vectors.take(slice(COMPARED))
+        return (
+            np.allclose(ours.dense, theirs.dense, rtol=1e-9, atol=1e-12)
+            and np.array_equal(ours.codes, theirs.codes)
+            and (ours.sparse is None or abs(ours.sparse - theirs.sparse).sum() < 1e-6)
+        )
+    # A linear model holds no values, but its vectors have their labels and reach the margin.
+    if rule.scheme != "one-class" and np.any(candidates.labels != labels):
+        return False
+    shortfalls = rule.shortfalls(_scores(model, theirs, control), labels).max(axis=1)
+    return bool((shortfalls > -NEAR_MARGIN * (rule.epsilon or rule.delta)).all())
 
 
 def _shuffled(count: int) -> Array:

@@ -1,6 +1,7 @@
 """A picture as text, drawn by plotext."""
 
 import textwrap
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,33 @@ from svmcli.kernels.features import Array
 from svmcli.plots.picture import GREY, Axis, Line, Picture
 
 # Plain, then as a support vector: a character cell has no room for a ring around its dot.
-GLYPHS = {"circle": "●○", "triangle": "▲△", "square": "■□", "diamond": "◆◇", "wedge": "▼▽"}
+GLYPHS = {
+    "circle": ("●", "○"),
+    "triangle": ("▲", "△"),
+    "square": ("■", "□"),
+    "diamond": ("◆", "◇"),
+    "wedge": ("▼", "▽"),
+}
+# The marker of plotext, a sample for the legend, and a colour.
 STROKES = {
     "solid": ("hd", "▀▀", None),
     "dashed": ("braille", "⠒⠒", None),
+    "thin": ("braille", "⠤⠤", None),
     "faint": ("braille", "⠄⠄", GREY),
 }
 POINT = "X"
-WIDEST, TALLEST, LOWEST = 120, 36, 12
+NARROWEST, WIDEST, LOWEST, TALLEST = 30, 120, 11, 35
 CROWD = 500  # more dots would bury the boundary, so it goes on top
-FRAME_ROWS = 5  # the title, two borders, the ticks and the label
+FRAME_ROWS = 4  # two borders, the ticks and the label
 
 
 def render(picture: Picture, columns: int, rows: int, *, colour: bool) -> str:
     """Fits a terminal of this size, unless it has more ticks than rows."""
-    width = max(30, min(columns, WIDEST))
+    width = max(NARROWEST, min(columns, WIDEST))
     below = [*_legend(picture, width, colour), *textwrap.wrap(picture.caption, width)]
-    height = max(LOWEST, min(rows - len(below) - 1, TALLEST), len(picture.y.ticks) + FRAME_ROWS)
+    above = [line.center(width).rstrip() for line in textwrap.wrap(picture.title, width)]
+    free = rows - len(above) - len(below) - 1  # the prompt takes the last row
+    height = max(LOWEST, min(free, TALLEST), len(picture.y.ticks) + FRAME_ROWS)
     figure = _empty_figure(picture, width, height)
     for line in picture.lines:
         _draw_line(figure, line)
@@ -41,7 +52,7 @@ def render(picture: Picture, columns: int, rows: int, *, colour: bool) -> str:
         marker = plotext.marker(POINT, plotext.pixel(style="inverted"))
         figure.draw(figure.signal([picture.point.x], [picture.point.y], marker=marker))
     drawing = figure.build().string(colorless=not colour)
-    return "\n".join([*(line.rstrip() for line in drawing.splitlines()), *below])
+    return "\n".join([*above, *(line.rstrip() for line in drawing.splitlines()), *below])
 
 
 def _empty_figure(picture: Picture, width: int, height: int) -> Any:
@@ -51,7 +62,6 @@ def _empty_figure(picture: Picture, width: int, height: int) -> Any:
     figure.axes(picture.framed)
     figure.theme("colorless")  # after the axes, which would paint themselves white
     figure.plot_size(width, height)
-    figure.title(picture.title)
     _set_axis(figure, "x", picture.x)
     _set_axis(figure, "y", picture.y)
     if picture.framed:
@@ -68,21 +78,22 @@ def _set_axis(figure: Any, name: str, axis: Axis) -> None:
 
 
 def _draw_line(figure: Any, line: Line) -> None:
-    symbol, _, colour = STROKES[line.stroke]
+    symbol, _, usual_colour = STROKES[line.stroke]
+    colour = line.colour or usual_colour
     joined = line.stroke != "faint"  # at this resolution, a whole wire frame hides the rows
     for run in _runs(line.xy):
         points = run if joined else run[::3]
-        signal = figure.signal(*points.T.tolist(), marker=plotext.marker(symbol, _pixel(colour)))
+        signal = figure.signal(*points.T.tolist(), marker=_marker(symbol, colour))
         figure.draw(signal.lines(joined))
 
 
 def _draw_dots(figure: Any, picture: Picture) -> None:
     dots = picture.dots
-    markers = [
-        [plotext.marker(glyph, _pixel(group.colour)) for glyph in GLYPHS[group.shape]]
-        for group in picture.groups
-    ]
-    chosen = [markers[group][ring] for group, ring in np.column_stack([dots.group, dots.ringed])]
+    chosen = []
+    for number, ringed in zip(dots.group, dots.ringed, strict=True):
+        group = picture.groups[number]
+        solid, hollow = GLYPHS[group.shape]
+        chosen.append(_marker(hollow if ringed else solid, group.colour))
     if chosen:
         figure.draw(figure.signal(*dots.xy.T.tolist(), marker=chosen))
 
@@ -98,7 +109,10 @@ def _legend(picture: Picture, width: int, colour: bool) -> list[str]:
     if picture.dots.ringed.any():
         hollow = dict.fromkeys(GLYPHS[group.shape][1] for group in picture.groups)
         entries.append(("".join(hollow), None, "support vector"))
-    entries += [(*STROKES[line.stroke][1:], line.name) for line in picture.lines if line.name]
+    for line in picture.lines:
+        _, sample, usual_colour = STROKES[line.stroke]
+        if line.name:
+            entries.append((sample, line.colour or usual_colour, line.name))
     if picture.point:
         entries.append((POINT, None, f"point: {picture.point.text}"))
     lines, used = [], width
@@ -111,6 +125,11 @@ def _legend(picture: Picture, width: int, colour: bool) -> list[str]:
         lines[-1] += f"{painted} {name}  "
         used += size
     return [line.rstrip() for line in lines]
+
+
+@cache
+def _marker(symbol: str, colour: str | None) -> Any:
+    return plotext.marker(symbol, _pixel(colour))
 
 
 def _pixel(colour: str | None = None) -> Any:

@@ -9,26 +9,51 @@ from svmcli.io.names import Names, listing, quoted
 from svmcli.kernels.features import Array
 from svmcli.model.model import Model
 from svmcli.plots.picture import COLOURS, Axis, Line, Picture, Placing, shortened, strokes
-from svmcli.plots.regions import Regions
+from svmcli.plots.regions import Regions, cut_score, follows_probabilities
 from svmcli.plots.scene import Scene
+from svmcli.plots.slack import with_slack
+from svmcli.settings import KERNELS_THAT_USE
 
 CURVE_POINTS = 200
 LANE_BINS = 60
 LANE_HEIGHT = 0.7
+LOWEST_PILE = 5  # rows: a smaller pile does not fill its lane
 MOST_HELD_NAMED = 8
 
 
-def best_view(scene: Scene, names: tuple[str, ...] = ()) -> Picture:
+def best_view(scene: Scene, names: tuple[str, ...] = (), slack: bool = False) -> Picture:
     """The whole model where it fits on two axes, a slice through `names`, or else its scores."""
     regress = scene.model.settings.task == "regress"
-    wanted = 1 if regress else 2
-    if names:
-        columns = _positions(scene, names, wanted)
-    elif len(scene.columns) == len(scene.model.schema.columns) == wanted:
-        columns = tuple(range(wanted))
+    columns = axis_columns(scene, names)
+    if columns:
+        scene = scene.without_gaps(columns)
+        picture = _curve(scene, *columns) if regress else _plane(scene, *columns)
     else:
-        return _predicted_against_actual(scene) if regress else _score_lanes(scene)
-    return _curve(scene, *columns) if regress else _plane(scene, *columns)
+        picture = _predicted_against_actual(scene) if regress else _score_lanes(scene)
+    return with_slack(picture, scene) if slack else picture
+
+
+def axis_columns(scene: Scene, names: tuple[str, ...]) -> tuple[int, ...]:
+    """The named columns, or all of the model's if the axes can hold them, or else none."""
+    wanted = 1 if scene.model.settings.task == "regress" else 2
+    if names:
+        return _positions(scene, names, wanted)
+    if len(scene.columns) == len(scene.model.schema.columns) == wanted:
+        return tuple(range(wanted))
+    return ()
+
+
+def residual_view(scene: Scene, slack: bool = False) -> Picture:
+    if scene.model.settings.task != "regress":
+        raise UsageError("--residuals needs a regression model. For classes, try --roc.")
+    placing, epsilon = Placing.of("score", "margin"), scene.model.machine.rule.epsilon
+    across, up = scene.extent(placing)
+    x = Axis.around(f"predicted {_target(scene)}", across)
+    y = Axis.around("actual minus predicted", up, [-epsilon, epsilon])
+    lines = _tube(scene, np.array([[x.low, 0], [x.high, 0]]))
+    about = "Each dot is a row. A bend or a funnel in the dots is a pattern that the model misses."
+    picture = _picture(scene, placing, "Residuals", x, y, lines, about, _about_tube(scene))
+    return with_slack(picture, scene) if slack else picture
 
 
 def objective_by_epoch(model: Model) -> Picture:
@@ -46,6 +71,27 @@ def objective_by_epoch(model: Model) -> Picture:
     )
 
 
+def titled(picture: Picture, model: Model, title: str | None = None) -> Picture:
+    """With the user's title, or else with the kernel and C after the view's name."""
+    if title is not None:
+        return replace(picture, title=title)
+    settings = model.settings
+    parts = [f"{settings.kernel} kernel"]
+    if settings.hard_margin:
+        parts.append("hard margin")
+    elif settings.task == "regress" or not settings.nu:  # otherwise nu takes the place of C
+        parts.append(f"C = {settings.C:.4g}")
+    if settings.nu:
+        parts.append(f"nu = {settings.nu:.4g}")
+    if settings.kernel in KERNELS_THAT_USE["degree"]:
+        parts.append(f"degree {settings.degree}")
+    if settings.kernel in KERNELS_THAT_USE["gamma"]:
+        parts.append(f"gamma = {settings.gamma:.3g}")
+    if model.machine.cells is not None:
+        parts.append(f"{len(model.machine.cells):,} cells")
+    return replace(picture, title=f"{picture.title}: {', '.join(parts)}")
+
+
 def _plane(scene: Scene, first: int, second: int) -> Picture:
     placing = Placing.of(first, second)
     across, up = scene.extent(placing)
@@ -61,7 +107,10 @@ def _plane(scene: Scene, first: int, second: int) -> Picture:
         title = "Boundary and margin"
         caption = "A row has no loss once it is past the margin on its own class's side."
     title, about_slice = _sliced(scene, placing, title)
-    picture = _picture(scene, placing, title, x, y, lines, about_slice, caption)
+    if scene.model.machine.cells is not None:
+        caption += " Each cell has its own fit, so the lines jump where two cells meet."
+    sentences = about_slice, caption, _about_operating_point(scene.model)
+    picture = _picture(scene, placing, title, x, y, lines, *sentences)
     # Regions need names where neither their tint nor their rows tell them apart.
     named = about_slice or len(scene.groups) > len(COLOURS) or not len(lines[0].xy)
     return replace(picture, areas=regions.areas(), notes=regions.names() if named else ())
@@ -69,27 +118,35 @@ def _plane(scene: Scene, first: int, second: int) -> Picture:
 
 def _score_lanes(scene: Scene) -> Picture:
     """A lane for each class, in which its rows pile up like a histogram."""
-    rule = scene.model.machine.rule
+    model, rule = scene.model, scene.model.machine.rule
     if rule.n_functions > 1:
         placing, label = Placing.of("margin", "label"), "lead over the closest rival class"
-        edges = [] if rule.scheme == "ovr" else [rule.delta]
-        caption = "Left of the boundary, a rival class beats the row's own."
+        cuts, edges = [0.0], [] if rule.scheme == "ovr" else [rule.delta]
+        caption = "Left of the boundary, a rival class has a better score than the row's own."
+        if follows_probabilities(model):
+            caption += " Predictions follow the probabilities, so they can differ from that."
     else:
         placing, label = Placing.of("score", "label"), "score"
+        cut = cut_score(model)
+        cuts = [] if cut is None else [cut]
         edges = [] if rule.scheme == "one-class" else [-1, 1]
-        caption = f"Right of the boundary, the model says {scene.groups[1].name}."
-    x = Axis.around(label, scene.extent(placing)[0], [0, *edges])
+        caption = f"Right of the boundary, the model says {scene.groups[1].name}. "
+        caption += _about_operating_point(model)
+    x = Axis.around(label, scene.extent(placing)[0], [*cuts, *edges])
     lanes = tuple((float(lane), group.name) for lane, group in enumerate(scene.groups))
     y = Axis("", -0.25, len(lanes) - 0.1, lanes)
-    boundary, *margins = (np.array([[place, y.low], [place, y.high]]) for place in (0, *edges))
-    lines = (Line("boundary", "solid", boundary), Line("margin", "dashed", strokes(margins)))
+
+    def upright(places: list[float]) -> Array:
+        return strokes([np.array([[place, y.low], [place, y.high]]) for place in places])
+
+    lines = (Line("boundary", "solid", upright(cuts)), Line("margin", "dashed", upright(edges)))
     about = "Each dot is a row, scored on all columns; rows of a class with like scores pile up."
-    picture = _picture(scene, placing, "Scores of each class", x, y, lines, about, caption)
+    picture = _picture(scene, placing, "Scores of each class", x, y, lines, about, caption.strip())
     bins = ((picture.dots.xy[:, 0] - x.low) / (x.high - x.low) * LANE_BINS).astype(int)
     for lane in np.unique(picture.dots.group):
         members = np.flatnonzero(picture.dots.group == lane)
         ranks = _ranks_among_equals(bins[members])
-        picture.dots.xy[members, 1] += LANE_HEIGHT * ranks / max(ranks.max(), 5)
+        picture.dots.xy[members, 1] += LANE_HEIGHT * ranks / max(ranks.max(), LOWEST_PILE)
     return picture
 
 
@@ -160,9 +217,13 @@ def _sliced(scene: Scene, placing: Placing, title: str) -> tuple[str, str]:
     """The title, and a warning if the model has columns that the axes do not show."""
     schema, anchor = scene.model.schema, scene.anchor
     numbers = enumerate(zip(scene.columns, anchor.numbers[0], strict=True))
-    held = [(name, f"{value:.6g}") for at, (name, value) in numbers if at not in placing.columns]
+    held = [
+        (name, "(gap)" if np.isnan(value) else f"{value:.6g}")
+        for at, (name, value) in numbers
+        if at not in placing.columns
+    ]
     for name, levels, code in zip(schema.categorical, schema.levels, anchor.codes[0], strict=True):
-        held.append((name, (*levels, "(unseen)")[code] or "(gap)"))
+        held.append((name, "(unseen)" if code < 0 else levels[code] or "(gap)"))
     if not held:
         return title, ""
     where = ", ".join(f"{shortened(name)} = {shortened(value)}" for name, value in held)
@@ -173,6 +234,15 @@ def _sliced(scene: Scene, placing: Placing, title: str) -> tuple[str, str]:
         f"The lines hold only where {where}. The rows have other values there, "
         "so a row's side of a line need not be the model's answer for it."
     )
+
+
+def _about_operating_point(model: Model) -> str:
+    if not follows_probabilities(model):
+        return ""
+    threshold = model.require_calibration().threshold
+    if threshold is None:
+        return "The boundaries follow the probabilities, and the margins follow the scores."
+    return f"The boundary is where the probability is {threshold:.3g}, whatever the score there."
 
 
 def _tube(scene: Scene, middle: Array) -> tuple[Line, ...]:

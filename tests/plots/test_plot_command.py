@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 
@@ -41,13 +42,41 @@ def test_the_terminal_shows_each_row_on_its_side_of_the_boundary(svm):
         ("penguins.train", "", "--columns year,body_mass_g", "Boundary and margin in one slice"),
         ("concrete.test", "--task regress", "", "Actual against predicted"),
         ("concrete.test", "--task regress", "--columns age", "Prediction and tube in one slice"),
+        ("outlier_near", "", "--slack", "Boundary and margin: linear kernel, C = 1"),
+        ("ring", "--kernel poly --nu 0.3", "", "poly kernel, nu = 0.3, degree 3, gamma"),
+        ("two_clusters", "--hard-margin", "", "linear kernel, hard margin"),
+        ("two_clusters", "", "--title Lecture", "Lecture"),
     ],
 )
 def test_each_view_is_drawn_in_text_and_svg(svm, data, training, plotting, title):
     svm("train", svm.worked(data), *training.split())
     assert title in svm("plot", "model.joblib", *plotting.split()).stdout
     svm("plot", "model.joblib", svm.worked(data), *plotting.split(), "-o", "picture.svg")
-    assert title in svg_texts("picture.svg")
+    assert title in " ".join(svg_texts("picture.svg"))
+
+
+@pytest.mark.parametrize(
+    "data, training, view, title",
+    [
+        ("iris.train", "--ignore petal_width", "--roc", "ROC curve"),
+        ("outlier_near", "", "--precision-recall", "Precision and recall"),
+        ("concrete.test", "--task regress", "--residuals", "Residuals"),
+    ],
+)
+def test_the_views_of_labelled_rows_in_text_and_pdf(svm, data, training, view, title):
+    svm("train", svm.worked(data), *training.split())
+    assert title in svm("plot", "model.joblib", svm.worked(data), view).stdout
+    svm("plot", "model.joblib", svm.worked(data), view, "-o", "picture.pdf")
+    assert Path("picture.pdf").read_bytes().startswith(b"%PDF")
+    assert "MODEL DATA" in svm("plot", "model.joblib", view, code=2).stderr
+
+
+def test_a_linear_model_takes_its_support_vectors_from_its_unchanged_training_file(svm):
+    table = "u,v,label\n-3,0,no\n-1,1,no\n1,1,yes\n3,2,yes\n"
+    svm("train", svm.file(table))
+    assert "Only the 2 support vectors" in " ".join(svm("plot", "model.joblib").stdout.split())
+    svm.file(table.replace("-1,1", "-2,1"))
+    assert "svm plot MODEL DATA" in svm("plot", "model.joblib", code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -68,7 +97,7 @@ def test_models_without_two_numeric_axes_show_their_scores(svm, table, options):
 
 def test_colour_leaves_the_terminals_own_background_and_ink(svm):
     model = svmcli.train(svm.worked("ring"), kernel="rbf").model
-    picture = best_view(Scene.of(model, None, None, svmcli.Control()))
+    picture = best_view(Scene.of_support(model, None, None, svmcli.Control()))
     codes = re.findall(r"\x1b\[([\d;]*)m", terminal.render(picture, 80, 24, colour=True))
     assert set(codes) - {"0", "39"} == {"38;2;0;114;178", "38;2;230;159;0"}
 
@@ -92,13 +121,15 @@ def test_names_stay_text(svm):
 @pytest.mark.parametrize(
     "options, code, message",
     [
-        ("-o picture.gif", 2, ".png, .svg or .html"),
+        ("-o picture.gif", 2, ".png, .svg, .pdf or .html"),
         ("--columns petal_length", 2, "two different columns"),
         ("--columns petal_length,petal_length", 2, "two different columns"),
         ("--columns petal_length,colour", 2, "'colour' is not a numeric column"),
         ("--lift", 2, "two-class"),
         ("--loss-curve", 1, "--backend sgd"),
         ("--loss-curve --lift", 2, "cannot go with"),
+        ("--roc --slack", 2, "--roc cannot go with --slack"),
+        ("--slack --columns petal_length,petal_width", 2, "Omit --columns"),
     ],
 )
 def test_refusals_say_what_to_do(svm, options, code, message):
@@ -124,3 +155,12 @@ def test_only_images_need_matplotlib(svm):
     )
     assert "Boundary and margin" in drawn.stdout
     assert refused.returncode == 1 and "pip install matplotlib" in refused.stderr
+
+
+def test_a_one_class_model_has_curves_once_the_normal_class_is_named(svm):
+    data = svm.sample("iris")
+    setosa = pd.read_csv(data).query("species == 'setosa'").to_csv(index=False)
+    svm("train", svm.file(setosa), "--task", "one-class", "--ignore", "species")
+    assert "--normal" in svm("plot", "model.joblib", data, "--roc", code=2).stderr
+    drawn = svm("plot", "model.joblib", data, "--roc", "--target", "species", "--normal", "setosa")
+    assert "Finding outlier among 120 rows" in drawn.stdout

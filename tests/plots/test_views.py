@@ -4,20 +4,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.path import Path
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import svmcli
 from svmcli.api import labelled_rows
+from svmcli.plots import curves
 from svmcli.plots.lift import lifted
-from svmcli.plots.picture import Axis
+from svmcli.plots.picture import Axis, short_names
 from svmcli.plots.scene import MOST_DOTS, Scene
-from svmcli.plots.views import best_view, objective_by_epoch
+from svmcli.plots.views import best_view, objective_by_epoch, residual_view
 from svmcli.table.dataset import Dataset
 from svmcli.table.reader import read_point
 
 
-def scene_of(model, source=None, point=None):
-    data = None if source is None else Dataset.concat(labelled_rows(model, source))
-    return Scene.of(model, data, point and read_point(point, model.schema), svmcli.Control())
+def rows_of(model, source):
+    return Dataset.concat(labelled_rows(model, source))
+
+
+def scene_of(model, source, point=None):
+    typed = point and read_point(point, model.schema)
+    return Scene.of(model, rows_of(model, source), typed, svmcli.Control())
 
 
 def points_of(picture, name):
@@ -42,9 +48,19 @@ def test_boundary_and_margins_are_where_the_score_is_0_and_1(options):
     assert set(scores.round(2)) == {-1, 1}
 
 
-@pytest.mark.parametrize("scheme", ["weston-watkins", "ovo", "ovr"])
-def test_each_class_is_tinted_where_it_is_predicted(scheme):
-    model = svmcli.train(blobs(4), multiclass=scheme).model
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"multiclass": "weston-watkins"},
+        {"multiclass": "ovo"},
+        {"multiclass": "ovr"},
+        {"kernel": "rbf", "cell_size": 50},
+        {"miss_cost": {"1": 10}},
+        {"kernel": "laplace", "scale": "rank", "learn_relevance": True},
+    ],
+)
+def test_each_class_is_tinted_where_it_is_predicted(options):
+    model = svmcli.train(blobs(4), **options).model
     picture = best_view(scene_of(model, blobs(4)))
     spots = blobs(4)[["u", "v"]].to_numpy()
     covers = [
@@ -60,7 +76,11 @@ def test_exactly_the_support_vectors_are_ringed_and_only_in_the_training_file():
     dots = best_view(scene_of(model, table)).dots
     margins = model.decision_function(dots.xy) * (2 * dots.group - 1)
     np.testing.assert_array_equal(dots.ringed, margins < 1 + 1e-6)
-    alone = best_view(scene_of(model)).dots
+
+    def from_table(positions):
+        return rows_of(model, table).take(model.machine.support.rows[positions] - 1)
+
+    alone = best_view(Scene.of_support(model, from_table, None, svmcli.Control())).dots
     np.testing.assert_allclose(np.sort(alone.xy, axis=0), np.sort(dots.xy[dots.ringed], axis=0))
     other = best_view(scene_of(model, table[::-1].reset_index(drop=True)))
     assert not other.dots.ringed.any()
@@ -138,3 +158,76 @@ def test_ticks_are_distinct_and_true(values):
     assert 2 <= len({text for _, text in axis.ticks}) == len(axis.ticks) <= 9
     for place, text in axis.ticks:
         assert abs(float(text) - place) < 1e-3 * (axis.high - axis.low)
+
+
+def test_the_boundary_is_at_the_threshold():
+    model = svmcli.train(blobs(2), threshold=0.2).model
+    boundary = points_of(best_view(scene_of(model, blobs(2))), "boundary")
+    np.testing.assert_allclose(model.predict_proba(boundary)[:, 1], 0.2, atol=0.002)
+    wider = blobs(2).assign(w=np.arange(90) % 7)
+    model = svmcli.train(wider, threshold=0.2).model
+    cut = points_of(best_view(scene_of(model, wider)), "boundary")[0, 0]
+    assert model.probabilities(np.array([[cut]]))[0, 1] == pytest.approx(0.2)
+
+
+def test_a_row_with_a_gap_is_not_drawn_at_the_median(svm):
+    table = blobs(2)
+    table.loc[:9, "v"] = np.nan
+    table.to_csv("gaps.csv", index=False)
+    model = svmcli.train("gaps.csv", kernel="rbf", C=0.01, scale="rank").model
+    for scene in scene_of(model, table), Scene.of_support(model, None, None, svmcli.Control()):
+        picture = best_view(scene)
+        np.testing.assert_allclose(np.sort(picture.dots.xy[:, 1]), np.sort(table["v"][10:]))
+        assert "Left out: 10 rows" in picture.caption
+
+
+def test_a_slack_segment_runs_from_a_row_to_its_margin_in_proportion_to_its_loss():
+    model = svmcli.train(blobs(2)).model
+    segments = points_of(best_view(scene_of(model, blobs(2)), slack=True), "slack")
+    starts, ends = segments[::2], segments[1::2]
+    signs = 2 * blobs(2)["label"] - 1
+    losses = np.sort(1 - signs * model.decision_function(blobs(2)))
+    np.testing.assert_allclose(np.abs(model.decision_function(ends)), 1, atol=1e-6)
+    lengths = np.linalg.norm((ends - starts) / model.encoder.spread, axis=1)
+    np.testing.assert_allclose(np.sort(lengths) * model.machine.margin_norms, losses[losses > 1e-6])
+
+
+def test_slack_in_lanes_ends_on_the_rows_own_margin():
+    table = blobs(2).assign(w=np.arange(90) % 7)
+    picture = best_view(scene_of(svmcli.train(table).model, table), slack=True)
+    ends = points_of(picture, "slack")[1::2]
+    np.testing.assert_allclose(ends[:, 0], 2 * np.floor(ends[:, 1]) - 1)
+
+
+def test_residuals_are_actual_minus_predicted_and_slack_ends_on_the_tube():
+    table = blobs(3)
+    model = svmcli.train(table, task="regress", epsilon=0.2).model
+    picture = residual_view(scene_of(model, table), slack=True)
+    expected = table["label"] - model.predict(table)
+    np.testing.assert_allclose(np.sort(picture.dots.xy[:, 1]), np.sort(expected))
+    np.testing.assert_allclose(np.abs(points_of(picture, "slack")[1::2, 1]), 0.2)
+
+
+def test_the_curves_have_scikit_learns_areas_and_mark_the_models_own_predictions():
+    table = blobs(2, 200).round(0)  # so that scores tie
+    model = svmcli.train(table, threshold=0.3).model
+    data, truth = rows_of(model, table), table["label"] == 1
+    scores, said = model.decision_function(table), model.predict(table) == "1"
+    for view, area, mark in (
+        (curves.roc, roc_auc_score, (said[~truth].mean(), said[truth].mean())),
+        (
+            curves.precision_recall,
+            average_precision_score,
+            (said[truth].mean(), truth[said].mean()),
+        ),
+    ):
+        picture = view(model, data, svmcli.Control())
+        x, y = points_of(picture, "").T
+        assert np.trapezoid(y, x) == pytest.approx(area(truth, scores), abs=1e-4)
+        assert f"{area(truth, scores):.3f}" in picture.groups[0].name
+        assert tuple(*picture.dots.xy) == pytest.approx(mark)
+
+
+@pytest.mark.parametrize("form", ["{}" + "x" * 40, "x" * 40 + "{}", "x" * 20 + "{}" + "x" * 20])
+def test_long_names_stay_distinct(form):
+    assert len(set(short_names([form.format(letter) for letter in "abc"]))) == 3
