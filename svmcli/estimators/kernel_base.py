@@ -23,7 +23,7 @@ from svmcli.model.probability import Calibration
 from svmcli.runtime import Control
 from svmcli.selection.calibration import calibrate
 from svmcli.settings import KERNELS, Settings
-from svmcli.table.dataset import Dataset, Schema, numbered
+from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.learning import learn_and_encode
 from svmcli.training.examples import Examples
 from svmcli.training.fit import fit_machine
@@ -123,7 +123,7 @@ class KernelEstimator(Solving, BaseEstimator):
     def _calibrate(self, examples: Examples, settings: Settings, control: Control) -> Calibration:
         rows = examples.features
         if rows.sparse is None:
-            schema = Schema(numeric=numbered(rows.width), classes=examples.classes)
+            schema = Schema(numeric=tuple(map(str, range(rows.width))), classes=examples.classes)
         else:
             schema = Schema(sparse_width=rows.width, classes=examples.classes)
         data = Dataset(schema, examples.rows, rows.dense, rows.codes, sparse=rows.sparse)

@@ -27,7 +27,7 @@ class Scaling:
     @staticmethod
     def of(encoder: Encoder) -> "Scaling":
         schema = encoder.schema
-        names = schema.columns if schema.sparse_width else schema.numeric
+        names = tuple(schema.columns) if schema.sparse_width else schema.numeric
         gaps = gap_numbers(schema.gap_words)
         if len(encoder.center) < len(names):  # a LIBSVM file that stayed sparse
             zeros, ones = np.zeros(len(names)), np.ones(len(names))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -136,7 +137,7 @@ class Scene:
         schema = self.model.schema
         if self.model.settings.kernel == "precomputed":
             return ()
-        return (schema.numeric or schema.columns)[: len(self.model.encoder.center)]
+        return tuple(islice(schema.numeric or schema.columns, len(self.model.encoder.center)))
 
     def axis(self, column: int, values: Array) -> Axis:
         return Axis.around(short_names(self.columns)[column], values)
