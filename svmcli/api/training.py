@@ -15,6 +15,7 @@ from svmcli.reports.evaluation import Figures
 from svmcli.runtime import Control
 from svmcli.settings import KERNELS_THAT_USE, ReadOptions, Settings, split_choices
 from svmcli.table.dataset import Dataset
+from svmcli.table.labels import find_class
 from svmcli.table.reader import Source, read_training
 
 SUGGESTED_CELL_SIZE = 5000
@@ -110,18 +111,31 @@ def _train_in_memory(
     model = announced(fit_model(data, settings, control)).with_origin(origin, data)
     if settings.probability:
         model = calibrate(model, data, settings, control)
+        settings = replace(settings, loss=model.settings.loss)  # which calibration may change
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
     data = rows_that_count(data, model.schema.classes)
     held_out, timed_out = None, settings.probability and control.expired
     if cv:
         scores = out_of_fold(model, data, settings, cv, control)
         timed_out = control.expired
+        data = _as_judged(data, settings)
         held_out = evaluation.figures_of(model, [(data, scores)])
         training = evaluation.evaluate(model, [data], control)
     else:
-        training = evaluation.evaluate_predictions(model, _quick_to_score(data, model), control)
+        sample = _as_judged(_quick_to_score(data, model), settings)
+        training = evaluation.evaluate_predictions(model, sample, control)
     _warn_of_one_answer(model, training)
     return Fit(model, seconds, len(data), training, held_out, timed_out)
+
+
+def _as_judged(data: Dataset, settings: Settings) -> Dataset:
+    """A one-class model is right to call the normal rows inliers, and all others outliers."""
+    if settings.task != "one-class":
+        return data
+    if settings.normal is None:
+        return replace(data, labels=None)
+    normal = find_class(settings.normal, data.schema.classes)
+    return replace(data, labels=np.asarray(data.labels == normal).astype(np.intp))
 
 
 def _advising(control: Control, settings: Settings, rows: int) -> Control:
@@ -129,7 +143,9 @@ def _advising(control: Control, settings: Settings, rows: int) -> Control:
     from svmcli.training import backends
 
     quicker = ""
-    if settings.backend == "native" and settings.tol < 0.01:
+    if (settings.cell_size or 0) > SUGGESTED_CELL_SIZE:
+        quicker = "A smaller --cell-size would be quicker."
+    elif not settings.cell_size and settings.backend == "native" and settings.tol < 0.01:
         quicker = "--tol 0.01 would stop sooner, with a model that is nearly as good."
     whole_kernel = settings.kernel != "linear" and not settings.cell_size
     in_cells = replace(settings, cell_size=SUGGESTED_CELL_SIZE)

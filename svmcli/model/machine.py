@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +47,7 @@ class Certificate:
     stopped_early: bool = False  # by the time limit or a stall, before --tol
     history: tuple[float, ...] = ()  # the objective after each epoch of sgd
     solver: str = ""  # which ran; several are joined by commas
-    iterations: tuple[int, ...] = ()  # of the solver, for each subproblem; not saved
+    iterations: tuple[int, ...] = field(default=(), compare=False)  # by subproblem; not saved
 
     @staticmethod
     def of(

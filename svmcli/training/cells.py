@@ -1,6 +1,6 @@
 """A fit in cells: an exact SVM for each, and all of them together as one machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -25,7 +25,8 @@ def fit(recipe: Recipe, examples: Examples, control: Control) -> Machine:
     control.require_memory(
         WORKING_COPIES * examples.nbytes, "This fit", "Raise --memory, or use part of the rows."
     )
-    return _joined(*_fit_each(recipe, examples, control))
+    partition, machines = _fit_each(recipe, examples, control)
+    return _joined(partition, machines, partial(_features_of, examples))
 
 
 def path(
@@ -39,7 +40,7 @@ def path(
         with control.blas_threads(1):
             machines = control.share(next, paths)
         if machines != previous:
-            machine = _joined(partition, machines)
+            machine = _joined(partition, machines, partial(_features_of, examples))
         previous = machines
         yield machine
 
@@ -68,7 +69,6 @@ def fit_stored(
     rows_done, model_bytes = 0, 0
     with closing(Spool()) as spool:
         dealt = list(store.each(partial(_deal, regions, spool)))
-        store.close()
         for region in range(len(regions)):
             places, counts = zip(*(hand[region] for hand in dealt if region in hand), strict=True)
             control.require_memory(
@@ -83,9 +83,19 @@ def fit_stored(
             partitions.append(partition)
             machines += fitted
             rows_done += len(examples)
-            model_bytes += sum(map(_size, fitted))
+            model_bytes += sum(_size(machine, row_bytes) for machine in fitted)
             _require_room_for_model(model_bytes, rows_done / totals.rows, control)
-    return _joined(regions.refined(partitions), machines)
+
+    def stored_features_of(rows: Array) -> Features:
+        return Features.stack(list(store.each(lambda chunk: _features_of(chunk, rows))))
+
+    return _joined(regions.refined(partitions), machines, stored_features_of)
+
+
+def _features_of(examples: Examples, rows: Array) -> Features:
+    """Of those of these row numbers that are among the examples."""
+    order, rows = np.argsort(examples.rows), rows[np.isin(rows, examples.rows)]
+    return examples.features.take(order[examples.rows.searchsorted(rows, sorter=order)])
 
 
 def _deal(regions: Partition, spool: Spool, chunk: Examples) -> dict[int, tuple[int, int]]:
@@ -106,23 +116,32 @@ def _require_room_for_model(model_bytes: int, share_done: float, control: Contro
         )
 
 
-def _size(machine: Machine) -> int:
-    support, entries = machine.support, machine.coefficients
-    assert entries is not None
-    arrays = [support.vectors.dense, support.vectors.codes, *vars(entries).values(), machine.bias]
-    return sum(array.nbytes for array in arrays) + 4 * support.rows.nbytes
+def _size(machine: Machine, row_bytes: float) -> int:
+    assert machine.coefficients is not None
+    entries = sum(array.nbytes for array in vars(machine.coefficients).values())
+    return int(row_bytes * machine.support.count) + entries + machine.bias.nbytes
 
 
 def _fit_each(
     recipe: Recipe, examples: Examples, control: Control
 ) -> tuple[Partition, list[Machine]]:
     partition, cells = grow(examples.features, recipe.cell_size, recipe.kernel.relevance)
+    job = partial(_fit_cell, recipe)
     if control.cluster:  # a worker is sent its own rows only
-        return partition, control.jobs(recipe.fit, [examples.take(rows) for rows in cells])
-    return partition, control.jobs(lambda rows, job: recipe.fit(examples.take(rows), job), cells)
+        return partition, control.jobs(job, [examples.take(rows) for rows in cells])
+    return partition, control.jobs(lambda rows, own: job(examples.take(rows), own), cells)
 
 
-def _joined(partition: Partition, machines: list[Machine]) -> Machine:
+def _fit_cell(recipe: Recipe, examples: Examples, control: Control) -> Machine:
+    """Without its vectors' values, which are copied only once, when all cells are joined."""
+    machine = recipe.fit(examples, control)
+    no_rows = examples.features.take(np.arange(0))
+    return replace(machine, support=replace(machine.support, vectors=no_rows))
+
+
+def _joined(
+    partition: Partition, machines: list[Machine], features_of: Callable[[Array], Features]
+) -> Machine:
     """The cells' machines as one, with its support vectors in row order."""
     supports = [machine.support for machine in machines]
     counts = [support.count for support in supports]
@@ -133,7 +152,7 @@ def _joined(partition: Partition, machines: list[Machine]) -> Machine:
         rows[order],
         np.concatenate([support.labels for support in supports])[order],
         np.concatenate([np.asarray(support.alpha) for support in supports])[order],
-        Features.stack([support.vectors for support in supports]).take(order),
+        features_of(rows[order]),
     )
     new_places = np.split(np.argsort(order).astype(np.int32), np.cumsum(counts)[:-1])
     cells = Cells(

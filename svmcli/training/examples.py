@@ -17,7 +17,7 @@ from svmcli.kernels.features import Array, Features
 from svmcli.kernels.gamma import usual_gamma
 from svmcli.runtime import Control
 from svmcli.settings import KERNELS_THAT_USE, Settings, Task
-from svmcli.table.dataset import Dataset
+from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.encoder import Encoder
 from svmcli.table.labels import find_class
 from svmcli.table.learning import learn_and_encode, learn_encoder
@@ -183,15 +183,19 @@ def encode(store: Store, settings: Settings) -> Encoder:
 
 def _drop_labels(store: Store, normal: str | None) -> None:
     """One class has no labels. If the table has some, they may tell which rows are normal."""
-    position = None if normal is None else class_position(normal, store.schema.classes, "--normal")
-    store.schema = replace(store.schema, classes=())
-    store.map(partial(_unlabelled, position))
+    schema, position = replace(store.schema, classes=()), None
+    if normal is None:
+        schema = replace(schema, target=None)
+    else:
+        position = class_position(normal, store.schema.classes, "--normal")
+    store.schema = schema
+    store.map(partial(_unlabelled, schema, position))
 
 
-def _unlabelled(only: int | None, data: Dataset) -> Dataset:
+def _unlabelled(schema: Schema, only: int | None, data: Dataset) -> Dataset:
     if only is not None:
         data = data.take(np.flatnonzero(data.labels == only))
-    return replace(data, schema=replace(data.schema, classes=()), labels=None)
+    return replace(data, schema=schema, labels=None)
 
 
 def rows_that_count(data: Dataset, classes: tuple[str, ...]) -> Dataset:

@@ -164,3 +164,14 @@ def test_a_long_whole_fit_suggests_cells(monkeypatch, caplog):
         X, y = waves()
         assert svmcli.train(frame_of(X, y > 0), kernel="rbf").model.machine.cells is None
     assert "--cell-size 100" in caplog.text
+
+
+def test_relevance_shapes_the_cells():
+    X, y = waves(1500)
+    frame = frame_of(X * [1, 1, 30], y).assign(label=X[:, 1] > 0.3)
+    options = {"kernel": "laplace", "scale": "rank", "learn_relevance": True, "cell_size": 800}
+    model = svmcli.train(frame, **options).model
+    assert np.abs(model.machine.cells.directions[0]).argmax() == 1
+    report = svmcli.loss(model, frame)
+    list(report.samples())
+    assert report.totals()["objective"] == approx(model.machine.certificate.objective)
