@@ -21,7 +21,7 @@ from svmcli.settings import ReadOptions, Task
 from svmcli.table.dataset import Dataset
 from svmcli.table.inference.census import Census, Finisher, settle
 from svmcli.table.inference.plan import Plan
-from svmcli.table.reader.drafting import draft_part, make_plan, read_by_plan
+from svmcli.table.reader.drafting import draft_part, read_by_plan
 from svmcli.table.statistics import Sweep
 
 CHUNK_CELLS = 2**20
@@ -68,8 +68,7 @@ def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:
     paths = paths_of(source)
     if not paths or any(path.is_fifo() for path in paths):
         raise NotStreamableError("it is not in a file")
-    with open_table(paths[0], options) as table:
-        made = make_plan(table, options, task, {})
+    made = read_by_plan(paths, options, task, lambda plan, _: plan)
     if made.schema.sparse_width or made.schema.text:
         raise NotStreamableError("LIBSVM files and text columns are read whole")
     return made

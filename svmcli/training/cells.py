@@ -16,7 +16,7 @@ from svmcli.training.partition import grow
 from svmcli.training.recipe import Recipe
 from svmcli.training.stores import Spool, Store
 
-REGION_BYTES = 2**25  # of the rows that are brought from disk at a time
+REGION_SHARE = 1 / 64  # of the memory, for the rows that are brought from disk at a time
 WORKING_COPIES = 4  # of a region, while it is gathered, cut and fitted
 MODEL_COPIES = 3  # of the support vectors, while they are joined and saved
 
@@ -60,8 +60,7 @@ def fit_stored(
         )
         return recipe.fit(Examples.stack(list(store.each(lambda chunk: chunk))), control)
     row_bytes = sample.nbytes / len(sample)
-    region_bytes = min(REGION_BYTES, control.bytes_allowed / WORKING_COPIES / 4)
-    region_rows = max(region_bytes / row_bytes, 2 * recipe.cell_size)
+    region_rows = max(REGION_SHARE * control.bytes_allowed / row_bytes, 2 * recipe.cell_size)
     sampled = max(1, int(region_rows * len(sample) / totals.rows))
     regions, _ = grow(sample.features, sampled, recipe.kernel.relevance)
     partitions: list[Partition] = []

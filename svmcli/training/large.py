@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+
+import numpy as np
 
 from svmcli.errors import notices
 from svmcli.io.sources import Source, paths_of
 from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
 from svmcli.table import chunks
+from svmcli.table.dataset import Dataset
+from svmcli.table.inference.suspects import warn_of_suspects
 from svmcli.training.cluster import ClusterStore
 from svmcli.training.stores import DiskStore, Store
 
 # Memory for each byte of a text table: at the least, and as a fit usually needs it.
 LEAST_BYTES, USUAL_BYTES = 2, 10
 # How much smaller than text such files tend to be.
-PACKING = {".gz": 4, ".bz2": 5, ".xz": 5, ".parquet": 5}
+PACKING = {".gz": 4, ".bz2": 5, ".xz": 5, ".parquet": 5, ".ods": 3}
+SUSPECT_CELLS = 2**19  # of the sample in which a column that gives the label away is looked for
 
 
 def why_not_streamed(source: Source, settings: Settings, cv: int | None = None) -> str:
@@ -64,4 +70,10 @@ def stored(
     store = ClusterStore(control) if remote else DiskStore(control)
     with closing(store), control.blas_threads(1):
         chunks.fill(store, source, options, settings.task)
+        step = 1 + store.rows * len(store.schema.columns) // SUSPECT_CELLS
+        warn_of_suspects(Dataset.concat(store.each(partial(_every, step))), options)
         yield store
+
+
+def _every(step: int, data: Dataset) -> Dataset:
+    return data.take(np.arange(0, len(data), step))

@@ -20,7 +20,7 @@ from svmcli.api.scoring import labelled_rows
 from svmcli.errors import SvmError, TooLargeError, notices
 from svmcli.runtime import Control, available_memory, quietly
 from svmcli.table.dataset import Dataset
-from svmcli.training import cells, cluster, large, streamed
+from svmcli.training import cluster, large, streamed
 from svmcli.training.stores import DiskStore
 
 PARTS = "parts/*.csv"
@@ -114,7 +114,6 @@ def test_cells_are_dealt_on_disk(options, caplog):
     options = options | {"kernel": "rbf", "cell_size": 300, "C": 1.0}
     with caplog.at_level("INFO", "svmcli"), pytest.MonkeyPatch.context() as patch:
         patch.setattr(large, "USUAL_BYTES", 1000)
-        patch.setattr(cells, "REGION_BYTES", 100_000)
         model = svmcli.train(PARTS, control=Control(memory=20_000_000), **options).model
     assert "temporary file" in caplog.text
     certificate, rows = model.machine.certificate, Dataset.concat(labelled_rows(model, PARTS))

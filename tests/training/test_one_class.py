@@ -15,7 +15,7 @@ def test_only_the_normal_rows_are_fitted_and_all_are_judged():
     fit = svmcli.train(table, task="one-class", normal="fine", cv=3)
     alone = svmcli.train(rows[~faulty], task="one-class").model
     assert fit.model.decision_function(rows) == approx(alone.decision_function(rows))
-    assert list(fit.cv["confusion"][0]) == [20, 0]
+    assert list(fit.cv["confusion"][list(fit.cv["classes"]).index("outlier")]) == [0, 20]
 
     ignored = svmcli.train(table, task="one-class", target="state")
     assert ignored.model.schema.classes == () and "accuracy" not in ignored.training
