@@ -37,7 +37,7 @@ def show_model(model: Model, limit: int, rows: int | None = None) -> list[tuple[
     elif len(machine.bias) > 1:
         show_line(f"The class with the largest f(x) = {body} + bias wins")
     elif machine.n_cells > 1:
-        show_line(f"f(x) = {body} + bias, over the support vectors x_i in the cell of x")
+        show_line(f"f(x) = {body} + bias, over the support vectors in x's cell")
     elif machine.weights is None:
         show_line(f"f(x) = {body} {_signed(machine.bias[0])}, over the support vectors x_i")
     if machine.weights is not None:

@@ -36,7 +36,8 @@ def headline(figures: Figures, beside: Figures | None = None) -> list[list[str]]
         if key not in figures:
             continue
         decimals = _decimals(key, figures)
-        ends = (_worded(key, end, decimals) for end in figures["intervals"].get(key, ()))
+        ends = () if decimals is None else figures["intervals"].get(key, ())
+        ends = [_worded(key, round(end, decimals), decimals) for end in ends]
         cells = [_worded(key, figures[key], decimals), " to ".join(ends)]
         if beside:
             cells.append(_worded(key, beside[key], decimals))

@@ -119,8 +119,6 @@ def _top_words(model: Model) -> list[dict[str, Any]]:
         return []
     first = -len(encoder.vocabulary)
     weights, owners = linear_weights(model.machine).T[first:], encoder.feature_columns[first:]
-    if len(encoder.deviations):
-        weights = weights * encoder.deviations[first:, None]
     lists = []
     for label, name in enumerate(model.classes or ("lower", "higher")):
         if rule.n_functions == 1:

@@ -140,7 +140,8 @@ class Reasons:
             raise UsageError("This model gives every row the same score, so it has no reasons.")
         step_cost = self.width * len(vectors) / machine.n_cells
         pairs = int(np.clip(KERNEL_VALUES_PER_ROW / step_cost, FEWEST_WALKS, MOST_WALKS)) // 2
-        vectors = vectors.take(slice(0, None, 1 + len(vectors) // CANDIDATES))
+        candidates = np.clip(BATCH_CELLS // vectors.width, 2 * MOST_WALKS, CANDIDATES)
+        vectors = vectors.take(slice(0, None, 1 + len(vectors) // candidates))
         offsets = vectors.to_dense() - self._means
         count = vectors.dense.shape[1]
         if len(deviations):  # numbers in any unit count alike

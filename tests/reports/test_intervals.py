@@ -78,7 +78,7 @@ def test_the_screen_has_only_the_digits_that_the_rows_bear(svm):
         "evaluate", "model.joblib", svm.sample("breast_cancer", "test"), terminal=True
     ).stdout
     (accuracy,) = (line.split()[1:] for line in screen.splitlines() if line.startswith("Accuracy"))
-    assert re.fullmatch(r"9\d% 9\d% to 9\d(\.\d)?%", " ".join(accuracy))
+    assert re.fullmatch(r"9\d% 9\d% to \d+%", " ".join(accuracy))
     assert len(screen.splitlines()) <= 24
 
 
