@@ -254,11 +254,3 @@ def _by_name(model: Model, matrix: Sparse) -> list[Any]:
         dict(zip(column_names(model.schema, columns), values, strict=True))
         for columns, values in zip(rows.rows, rows.data, strict=True)
     ]
-
-
-def same_rows(ours: Features, theirs: Features) -> bool:
-    return (
-        np.allclose(ours.dense, theirs.dense, rtol=1e-9, atol=1e-12)
-        and np.array_equal(ours.codes, theirs.codes)
-        and (ours.sparse is None or abs(ours.sparse - theirs.sparse).sum() < 1e-6)
-    )
