@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from svmcli.api import Fit, evaluate, loss, train, tune
+    from svmcli.api import Fit, evaluate, explain, loss, predict, train, tune
     from svmcli.errors import NotSeparableError, SvmError, UsageError
-    from svmcli.estimators import SVC, SVR, OneClassSVM
+    from svmcli.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from svmcli.model.file.container import load, save
     from svmcli.model.model import Model
     from svmcli.runtime import Control
@@ -16,24 +16,30 @@ __all__ = [
     "SVR",
     "Control",
     "Fit",
+    "LinearSVC",
+    "LinearSVR",
     "Model",
     "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
     "OneClassSVM",
     "SvmError",
     "UsageError",
     "evaluate",
+    "explain",
     "load",
     "loss",
+    "predict",
     "save",
     "train",
     "tune",
 ]
 
 _HOMES = {
-    "api": ("Fit", "evaluate", "loss", "train", "tune"),
+    "api": ("Fit", "evaluate", "explain", "loss", "predict", "train", "tune"),
     "runtime": ("Control",),
     "errors": ("NotSeparableError", "SvmError", "UsageError"),
-    "estimators": ("SVC", "SVR", "OneClassSVM"),
+    "estimators": ("SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"),
     "model.model": ("Model",),
     "model.file.container": ("load", "save"),
 }

@@ -12,7 +12,6 @@ import numpy as np
 
 from svmcli.errors import SvmError
 from svmcli.kernels.features import Array, Features, Sparse
-from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset, Schema, positions
 from svmcli.table.drift import Profile
 from svmcli.table.transforms import tfidf
@@ -47,30 +46,16 @@ class Encoder:
     deviations: Array = field(default_factory=lambda: np.empty(0))
     profile: Profile | None = None
 
-    @staticmethod
-    def of(schema: Schema, summary: Any, sweep: Any, scale: Any, expand: int) -> Encoder:
-        from svmcli.table.learning import learn_encoder
-
-        return learn_encoder(schema, sweep, Settings(scale=scale, expand=expand))
-
-    @staticmethod
-    def fit(data: Dataset, scale: Any, expand: int = 1) -> Encoder:
-        return Encoder.fit_encode(data, Settings(scale=scale, expand=expand))[0]
-
-    @staticmethod
-    def fit_encode(data: Dataset, settings: Settings) -> tuple[Encoder, Features]:
-        from svmcli.table.learning import learn_and_encode
-
-        return learn_and_encode(data, settings)
-
     @cached_property
     def products(self) -> list[Product]:
         """For each dense feature, the numeric columns whose product it is."""
         return list_products(len(self.center), self.expand)
 
     @property
-    def feature_names(self) -> list[str]:
+    def feature_names(self) -> Sequence[str]:
         schema = self.schema
+        if schema.sparse_width and not len(self.center):
+            return schema.columns  # perhaps millions, so not copied
         names = list(schema.columns if schema.sparse_width else schema.numeric)
         if self.scale == "rank":
             names = [f"rank({name})" for name in names]
@@ -89,7 +74,7 @@ class Encoder:
         if schema.sparse_width and not len(self.center):
             return np.arange(schema.sparse_width)
         numeric = schema.columns if schema.sparse_width else schema.numeric
-        places = positions(numeric + schema.categorical + schema.text, schema.columns)[:-1]
+        places = positions((*numeric, *schema.categorical, *schema.text), schema.columns)[:-1]
         dense = places[[product[0] for product in self.products]]
         widths = np.array([*map(len, schema.levels), *self.vocabulary_sizes], np.intp)
         return np.append(dense, places[len(numeric) :].repeat(widths))

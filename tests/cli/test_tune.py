@@ -1,5 +1,6 @@
 """`svm tune`, and the label audit."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ SMALL = ("--kernel", "rbf", "-C", "0.01,1,100", "--gamma", "0.001,0.1")
 
 def test_the_default_search_saves_a_model_that_does_well_on_new_rows(svm):
     result = svm.json("tune", svm.sample("wine"))
-    assert {entry["kernel"] for entry in result["candidates"]} == {"linear", "rbf", "poly"}
+    assert {entry["kernel"] for entry in result["candidates"]} == {"linear", "rbf", "laplace"}
     assert result["candidates"][0] == result["best"] | {"score": result["score"], "folds": 5}
     assert svm.json("evaluate", "model.joblib", svm.sample("wine", "test"))["accuracy"] > 0.94
 
@@ -40,6 +41,13 @@ def test_the_best_options_give_train_the_same_model_and_score(svm):
     trained = svm.json("train", iris, *options, "--cv", 5)
     assert svm.json("inspect-margin", "tuned.joblib")["objective"] == trained["objective"]
     assert svm.json("tune", iris, *SMALL)["score"] == pytest.approx(trained["cv"]["accuracy"])
+
+
+def test_no_figure_on_the_screen_looks_better_than_the_winner(svm):
+    options = ("--task", "regress", "--kernel", "laplace", "-C", "4,16,64", "--gamma", ".03,.1,.3")
+    shown = svm("tune", svm.sample("concrete"), *options, terminal=True).stdout
+    dropped = [float(text) for text in re.findall(r"\(([\d.]+)\)", shown)]
+    assert dropped and min(dropped) >= float(re.search(r"([\d.]+)\*", shown)[1])
 
 
 def test_csv_lists_every_candidate(svm):

@@ -3,6 +3,7 @@ import json
 import pickle
 import stat
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -78,6 +79,11 @@ def test_a_model_of_format_1_opens_whole(kind, saved_again, scratch):
         ("x,label\n0,a\n2,b\n", {"backend": "sgd"}),
         ("1 3:50 900:1\n-1 7:20\n", {"kernel": "rbf"}),
         ("t,label\ngood film,a\ngood play,a\nbad film,b\nbad play,b\n", {"text": ("t",)}),
+        ("1 3:50 900000:1\n-1 7:20\n", {}),
+        (
+            "x,label\n0,a\n2,b\n9,a\n",
+            {"kernel": "laplace", "scale": "rank", "learn_relevance": True},
+        ),
         ("k1,k2,label\n2,1,a\n1,3,b\n", {"kernel": "precomputed"}),
     ],
 )
@@ -87,7 +93,7 @@ def test_a_saved_model_comes_back_exactly(svm, text, choices):
     save(model, "model.joblib")
     loaded = load("model.joblib")
     assert (loaded.settings, loaded.schema) == (model.settings, model.schema)
-    assert loaded.machine.certificate == model.machine.certificate
+    assert loaded.machine.certificate == replace(model.machine.certificate, iterations=())
     assert np.array_equal(loaded.decision_function(data), model.decision_function(data))
     assert {type(value) for value in joblib.load("model.joblib").values()} == {str, bytes}
 

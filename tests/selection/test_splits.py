@@ -1,9 +1,12 @@
 """Folds are seeded, shuffled and stratified, and keep groups whole."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.selection.splits import assign_folds
@@ -13,8 +16,9 @@ from svmcli.table.dataset import Dataset, Schema
 def table(labels, classes="abcd", **columns):
     n = len(labels)
     empty = np.empty((n, 0))
+    numbers = columns.pop("numbers", np.arange(n)[:, None] / 7)
     schema = Schema(classes=tuple(classes))
-    return Dataset(schema, np.arange(1, n + 1), empty, empty, labels=np.array(labels), **columns)
+    return Dataset(schema, np.arange(1, n + 1), numbers, empty, labels=np.array(labels), **columns)
 
 
 def spread(folds, k):
@@ -87,3 +91,33 @@ def test_impossible_numbers_of_folds_are_refused():
         assign_folds(table([0, 1] * 5), 1, 0)
     with pytest.raises(SvmError, match="5 groups, but there are only 3"):
         assign_folds(table([0, 1] * 6, groups=np.arange(12) % 3), 5, 0)
+
+
+@pytest.mark.parametrize("columns", [1, 3, 300])
+def test_copies_of_a_row_share_a_fold(columns, caplog):
+    random = np.random.default_rng(0)
+    original = random.integers(0, 100, 400)
+    numbers = random.normal(size=(100, columns))
+    numbers[::9, 1:] = np.nan
+    with caplog.at_level("INFO", "svmcli"):
+        folds = assign_folds(table(original % 2, numbers=numbers[original]), 5, 0)
+    assert all(len(set(folds[original == row])) <= 1 for row in range(100))
+    assert "in the same fold" in caplog.text and spread(folds, 5) < 40
+
+
+@pytest.mark.parametrize("sizes", [[60], [3, 4, 5], [40, 30]])
+def test_repeats_of_coarse_columns_are_dealt_singly(sizes, caplog):
+    numbers = np.random.default_rng(0).integers(0, sizes, (1000, len(sizes))).astype(float)
+    with caplog.at_level("INFO", "svmcli"):
+        folds = assign_folds(table([0, 1] * 500, numbers=numbers), 5, 0)
+    assert spread(folds, 5) == 0 and "natural" in caplog.text
+
+
+def test_copies_are_found_in_text_and_sparse_rows():
+    original = np.arange(60) % 20
+    texts = np.array([f"note {row}" for row in original], object)
+    matrix = sparse.csr_array(np.eye(20, 900)[original])
+    for columns in ({"texts": (texts,)}, {"sparse": matrix}):
+        data = table(original % 2, numbers=np.empty((60, 0)), **columns)
+        data = replace(data, schema=replace(data.schema, sparse_width=900))
+        assert (assign_folds(data, 5, 0).reshape(3, 20).std(axis=0) == 0).all()

@@ -14,6 +14,7 @@ import numpy as np
 from svmcli.kernels.features import Array
 
 ARRAY_TYPES = ("<f8", "<i4", "<i8")
+LONG_ARRAY, MOST_CELLS = 2**17, 2**32
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,12 @@ def _read_number(saved: Any, _: bytes) -> float:
 
 def _write_array(array: Array, arrays: bytearray) -> Any:
     kind = "<f8" if array.dtype.kind == "f" else "<i4" if array.itemsize <= 4 else "<i8"
-    saved = {"type": kind, "shape": array.shape, "offset": len(arrays)}
-    arrays.extend(array.astype(kind, copy=False).tobytes())
+    saved = {"type": kind, "shape": array.shape}
+    if array.size > LONG_ARRAY and 10 * np.count_nonzero(array) < array.size:
+        positions = np.flatnonzero(array)  # a sparse table's weights may be millions of zeros
+        saved["positions"], array = _write_array(positions, arrays), array.ravel()[positions]
+    saved["offset"] = len(arrays)
+    arrays.extend(np.ascontiguousarray(array, kind).ravel().data)
     return saved
 
 
@@ -99,8 +104,16 @@ def _read_array(saved: Any, arrays: bytes) -> Array:
     shape = list_of(INTEGER).read(saved["shape"], arrays)
     if saved["type"] not in ARRAY_TYPES or len(shape) not in (1, 2) or min(shape) < 0:
         raise ValueError("unknown kind of array")
-    flat = np.frombuffer(arrays, saved["type"], math.prod(shape), saved["offset"])
-    return flat.reshape(shape).copy()  # aligned and writable, as compiled code expects
+    if "positions" not in saved:
+        flat = np.frombuffer(arrays, saved["type"], math.prod(shape), saved["offset"])
+        return flat.reshape(shape).copy()  # aligned and writable, as compiled code expects
+    require("array size", math.prod(shape) <= MOST_CELLS)
+    positions, flat = (
+        _read_array(saved["positions"], arrays),
+        np.zeros(math.prod(shape), saved["type"]),
+    )
+    flat[positions] = np.frombuffer(arrays, saved["type"], len(positions), saved["offset"])
+    return flat.reshape(shape)
 
 
 def _sparse_matrix(data: Array, indices: Array, indptr: Array, shape: tuple[int, ...]) -> Any:
