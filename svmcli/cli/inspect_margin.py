@@ -71,6 +71,8 @@ def inspect_margin(
         _say_what_is_missing(model, chosen)
     if counts:
         explain_crowded_margin(model, counts["on"], sum(counts.values()))
+    else:
+        explain_crowded_margin(model, None, None)
 
 
 def _chosen(model: "Model", top: int | None) -> Any:
@@ -86,9 +88,8 @@ def _chosen(model: "Model", top: int | None) -> Any:
 
 def _support(model: "Model", chosen: Any, found: "Dataset | None") -> Iterator[Columns]:
     from svmcli.reports.margin import WIDE, support_vectors
-    from svmcli.table.columns import column_count
 
-    height = max(100, BATCH_CELLS // min(column_count(model.schema), WIDE))
+    height = max(100, BATCH_CELLS // min(len(model.schema.columns), WIDE))
     for start in range(0, max(len(chosen), 1), height):
         yield support_vectors(model, chosen[start : start + height], found)
 

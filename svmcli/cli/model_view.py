@@ -49,16 +49,21 @@ def show_model(model: Model, limit: int, rows: int | None = None) -> list[tuple[
     return _figures(model, shown, rows)
 
 
-def explain_crowded_margin(model: Model, on_margin: int, rows: int) -> None:
+def explain_crowded_margin(model: Model, on_margin: int | None, rows: int | None) -> None:
     """As many rows as there are weights lie on a margin by right. Far more means tied scores."""
-    weights = model.machine.weights
+    weights, bias = margin.without_noise(model).machine.weights, model.machine.bias
     if weights is None or model.settings.task != "classify" or model.settings.loss != "hinge":
         return
-    if on_margin > max(CROWDED_SHARE * rows, CROWDED_ROWS, weights.size + len(weights)):
+    if on_margin is None or rows is None:  # f(x) = 1 or -1 puts the larger class there
+        crowded, which = not weights.any() and np.allclose(np.abs(bias), 1), "Most"
+    else:
+        crowded = on_margin > max(CROWDED_SHARE * rows, CROWDED_ROWS, weights.size + len(bias))
+        which = f"{on_margin:,} of the {rows:,}"
+    if crowded:
         say(
-            f"{on_margin:,} of the {rows:,} rows lie exactly on the margin. They have the same "
-            "few scores, so the model cannot rank them: the hinge learns only which class is "
-            "likelier. For a ranking or probabilities, use --loss squared-hinge."
+            f"{which} rows lie exactly on the margin. They have the same few scores, so the "
+            "model cannot rank them: the hinge learns only which class is likelier. For a ranking "
+            "or probabilities, use --loss squared-hinge."
         )
 
 
@@ -87,7 +92,9 @@ def with_names(summary: Summary) -> Summary:
     functions, features = summary["functions"], summary["features"]
     named = {key: value for key, value in summary.items() if key not in ("features", "functions")}
     named["bias"] = dict(zip(functions, summary["bias"], strict=True))
-    for key in ("weights", "weights_scaled") if summary["weights"] is not None else ():
+    if summary["weights"] is None:
+        return named
+    for key in ("weights", "weights_scaled"):
         rows = zip(functions, summary[key].tolist(), strict=True)
         named[key] = {name: dict(zip(features, row, strict=True)) for name, row in rows}
     return named
@@ -115,6 +122,8 @@ def _show_weights(model: Model, shown: ShownWeights, limit: int) -> None:
     functions, width = model.machine.weights.shape
     if functions == 1:
         show_line(_equation("f(x)", model, shown, 0))
+        if not shown.scaled.any():
+            return
     if functions <= MOST_FUNCTIONS_TABLED:
         header, rows = shown.table(model, limit)
         if functions == 1 or fits(header, rows):

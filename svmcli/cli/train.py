@@ -71,10 +71,8 @@ def _show(fit: "Fit", showing: Output) -> None:
             show_table(["", "cross-validated", "95% interval", "training rows"], rows)
             if "per_class" in fit.cv:
                 scorecard.show_classes(fit.cv, showing, "class, cross-validated")
-    if fit.training and "on_margin" in fit.training:
-        model_view.explain_crowded_margin(
-            fit.model, fit.training["on_margin"], fit.training["rows"]
-        )
+    seen = fit.training or {}
+    model_view.explain_crowded_margin(fit.model, seen.get("on_margin"), seen.get("rows"))
 
 
 def _write(fit: "Fit", showing: Output) -> None:

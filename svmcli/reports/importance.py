@@ -11,7 +11,7 @@ from svmcli.model.influence import Mixer, column_effects, largest, linear_weight
 from svmcli.model.model import Model
 from svmcli.reports import metrics
 from svmcli.runtime import Control
-from svmcli.table.columns import column_count, column_names
+from svmcli.table.columns import column_names
 from svmcli.table.dataset import Dataset
 
 SHUFFLES = 5
@@ -83,7 +83,7 @@ class _Judge:
 
 
 def _worth_shuffling(model: Model) -> Array:
-    count = column_count(model.schema)
+    count = len(model.schema.columns)
     if count <= MOST_COLUMNS:
         return np.arange(count)
     notices.info(f"Shuffling the {MOST_COLUMNS} of {count:,} columns with the largest weights.")

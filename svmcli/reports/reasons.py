@@ -11,7 +11,7 @@ from svmcli.model.influence import Mixer, stays_sparse
 from svmcli.model.model import Model
 from svmcli.reports.loss import Columns
 from svmcli.runtime import Control
-from svmcli.table.columns import column_count, column_names
+from svmcli.table.columns import column_names
 from svmcli.table.dataset import Dataset
 
 BATCH_CELLS = 2**21  # effects held at a time
@@ -29,7 +29,7 @@ class Reasons:
     """
 
     def __init__(self, model: Model, count: int) -> None:
-        self.model, self.width = model, column_count(model.schema)
+        self.model, self.width = model, len(model.schema.columns)
         self._is_sparse = stays_sparse(model.encoder)
         self.count = min(count, self.width)
         if model.settings.kernel == "precomputed":

@@ -7,14 +7,7 @@ from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset, Schema, positions
 
 
-def column_count(schema: Schema) -> int:
-    return schema.sparse_width or len(schema.columns)
-
-
 def column_names(schema: Schema, columns: Iterable[int]) -> list[str]:
-    """Some of `schema.columns`, without naming all the millions that a sparse table may have."""
-    if schema.sparse_width:
-        return [f"x{column + schema.first_index}" for column in columns]
     return [schema.columns[column] for column in columns]
 
 

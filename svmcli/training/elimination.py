@@ -11,7 +11,7 @@ from svmcli.model.influence import Mixer, column_effects
 from svmcli.model.model import Model
 from svmcli.runtime import Control, quietly
 from svmcli.settings import Settings
-from svmcli.table.columns import column_count, column_names, with_columns
+from svmcli.table.columns import column_names, with_columns
 from svmcli.table.dataset import Dataset
 
 SURPLUS_KEPT = 2 / 3  # in each round: the steps shrink to single columns, for three fits' work
@@ -21,7 +21,7 @@ SHUFFLED_ROWS = 500
 
 def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
     """The same rows with the most useful columns, judged by these rows alone."""
-    wanted, width = settings.select, column_count(data.schema)
+    wanted, width = settings.select, len(data.schema.columns)
     if wanted is None or width <= wanted:
         return data
     if settings.task == "one-class" or settings.kernel == "precomputed":
@@ -53,7 +53,7 @@ def _with_only(data: Dataset, kept: Array) -> Dataset:
 
 def _usefulness(model: Model, data: Dataset, control: Control) -> Array:
     """How much each column moves the scores."""
-    encoder, machine, count = model.encoder, model.machine, column_count(model.schema)
+    encoder, machine, count = model.encoder, model.machine, len(model.schema.columns)
     additive = machine.weights is not None and encoder.expand == 1
     if additive or count > SHUFFLED_COLUMNS:
         return column_effects(encoder, machine)

@@ -102,6 +102,7 @@ def test_a_margin_that_holds_most_rows_is_explained(svm):
     )
     assert "270 of the 300 rows lie exactly on the margin" in svm("train", data).stderr
     assert "--loss squared-hinge" in svm("inspect-margin", MODEL, data).stderr
+    assert "Most rows lie" in svm("inspect-margin", MODEL).stderr
     assert "on the margin" not in svm("train", svm.sample("breast_cancer")).stderr
 
 
