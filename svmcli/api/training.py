@@ -1,6 +1,7 @@
 """What `svm train` does."""
 
 import time
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from svmcli.table.reader import Source, read_training
 
 SUGGESTED_CELL_SIZE = 5000
 LONG_FIT_ROWS = 100_000  # from which a whole kernel fit takes minutes on a few cores
+LARGE_TABLE_BYTES = 2**25  # from which a second copy is worth avoiding
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
 SCALES = {
@@ -99,16 +101,26 @@ def _train_in_memory(
 ) -> Fit:
     from svmcli.selection.calibration import calibrate, with_positive
     from svmcli.selection.folds import out_of_fold
+    from svmcli.training.elimination import selected
     from svmcli.training.examples import rows_that_count
-    from svmcli.training.fit import fit_model
+    from svmcli.training.fit import fit_model, fit_store
+    from svmcli.training.stores import MemoryStore
 
     started = time.perf_counter()
     data = read_training(source, options, settings.task if settings.normal is None else "classify")
     read = time.perf_counter()
     if settings.probability:
         settings = with_positive(data, settings)
-    control = _advising(control, settings, len(data))
-    model = announced(fit_model(data, settings, control)).with_origin(origin, data)
+    control, outline = _advising(control, settings, len(data)), data
+    needs_all_rows_later = cv or settings.probability or settings.kernel == "linear"
+    if needs_all_rows_later or data.numbers.nbytes < LARGE_TABLE_BYTES:
+        model = fit_model(data, settings, control)
+    else:  # the store gets the only copy of the numbers, and drops it once they are encoded
+        with closing(MemoryStore(selected(data, settings, control))) as store:
+            outline, data = _gaps_only(data), _sample(data, settings)
+            model = fit_store(store, settings, control)
+    model = announced(model).with_origin(origin, outline)
+    rows = len(rows_that_count(outline, model.schema.classes))
     if settings.probability:
         model = calibrate(model, data, settings, control)
         settings = replace(settings, loss=model.settings.loss)  # which calibration may change
@@ -125,7 +137,7 @@ def _train_in_memory(
         sample = _as_judged(_quick_to_score(data, model), settings)
         training = evaluation.evaluate_predictions(model, sample, control)
     _warn_of_one_answer(model, training)
-    return Fit(model, seconds, len(data), training, held_out, timed_out)
+    return Fit(model, seconds, rows, training, held_out, timed_out)
 
 
 def _as_judged(data: Dataset, settings: Settings) -> Dataset:
@@ -189,7 +201,22 @@ def _quick_to_score(data: Dataset, model: Model) -> Dataset:
     machine = model.machine
     kernel_values = len(data) * machine.support.count / machine.n_cells
     cheap = machine.weights is not None or kernel_values < CHEAP_KERNEL_VALUES
-    if cheap or len(data) <= TRAINING_SAMPLE:
+    return data if cheap else _sample(data, model.settings)
+
+
+def _sample(data: Dataset, settings: Settings) -> Dataset:
+    if len(data) <= TRAINING_SAMPLE:
         return data
-    rng = np.random.default_rng(model.settings.seed)
+    rng = np.random.default_rng(settings.seed)
     return data.take(np.sort(rng.choice(len(data), TRAINING_SAMPLE, replace=False)))
+
+
+def _gaps_only(data: Dataset) -> Dataset:
+    """The same rows with 0 for every number that is not a gap, in little memory."""
+    gaps, zero = np.isnan(data.numbers), np.float16(0)
+    marks = (
+        np.where(gaps, np.float16(np.nan), zero)
+        if gaps.any()
+        else np.broadcast_to(zero, gaps.shape)
+    )
+    return replace(data, numbers=marks)

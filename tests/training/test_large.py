@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from svmcli.api.scoring import labelled_rows
 from svmcli.errors import SvmError, TooLargeError, notices
 from svmcli.runtime import Control, available_memory, quietly
 from svmcli.table.dataset import Dataset
+from svmcli.table.reader import read_training
 from svmcli.training import cluster, large, streamed
 from svmcli.training.stores import DiskStore
 
@@ -256,3 +258,21 @@ def test_an_unreachable_scheduler(svm, monkeypatch):
         address = f"tcp://127.0.0.1:{unanswering.getsockname()[1]}"
         message = svm("train", svm.sample("iris"), "--cluster", address, code=1).stderr
     assert "Cannot reach" in message
+
+
+def test_a_large_table_is_dropped_once_encoded_and_nothing_else_changes(monkeypatch):
+    write_parts(rows=3000)
+    kept = svmcli.train(PARTS, kernel="rbf")
+    monkeypatch.setattr("svmcli.api.training.LARGE_TABLE_BYTES", 0)
+    watched, alive = [], []
+
+    def read(*arguments):
+        data = read_training(*arguments)
+        watched.append(weakref.ref(data.numbers))
+        return data
+
+    monkeypatch.setattr("svmcli.api.training.read_training", read)
+    control = Control(on_progress=lambda _: alive.append(watched[0]() is not None))
+    dropped = svmcli.train(PARTS, kernel="rbf", control=control)
+    assert alive and not any(alive) and dropped.rows == 3000
+    assert dropped.model.origin.gaps.tolist() == kept.model.origin.gaps.tolist() != []
