@@ -32,13 +32,13 @@ class KernelScores:
                     scores[band, functions] += values[:, members] @ coefficients
         return scores
 
-    def rough(self, features: Features, control: Control) -> tuple[Array, float]:
-        """Scores from float32 kernel values where that pays, and a bound on their error."""
+    def rough(self, features: Features, control: Control) -> tuple[Array, Array]:
+        """Scores from float32 kernel values where that pays, and each function's error bound."""
         if self.kernel.is_radial and not self._is_small(features):
             single = self._compiled(np.float32)
-            if single.errors.max() < USEFUL_ERROR:
-                return single.scores(features, control), single.errors.max()
-        return self.exact(features, control), 0.0
+            if np.median(single.errors) < USEFUL_ERROR:
+                return single.scores(features, control), single.errors
+        return self.exact(features, control), np.zeros(len(self.bias))
 
     def _is_small(self, features: Features) -> bool:
         entries = len(features) * len(self.vectors)

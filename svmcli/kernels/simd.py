@@ -19,8 +19,8 @@ from svmcli.kernels.definitions import LEAST_EXPONENT
 
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument
 LANES = 64
-EXP2_ROUNDINGS = 8  # the relative error of `exp2`, in roundings of its float width
-TAG_LIMIT = 4096  # `tagged` keeps positions below this
+EXP2_ROUNDINGS = 6  # the relative error of `exp2`, in roundings of its float width
+TAG_LIMIT = 8192  # `tagged` keeps positions below this
 
 
 class Lanes(types.Type):

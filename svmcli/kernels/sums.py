@@ -14,6 +14,7 @@ from svmcli.runtime import Control, bands
 
 NARROW = 48  # numeric columns up to which our own loop multiplies faster than BLAS
 WORTH_A_THREAD = 2**24  # multiply-adds
+SOURCES_AT_ONCE = 4096
 KINDS = {"rbf": tiles.RBF, "laplace": tiles.LAPLACE, "sigmoid": tiles.TANH}
 
 
@@ -46,7 +47,7 @@ class KernelSums:
                 int(kernel.degree) if kernel.name == "poly" else 1,
             )
             self.fused = self.packing.all_direct
-        self.narrow = self.fused and self.formula.numbers <= NARROW
+        self.narrow = self.fused and self.formula.numbers + self.formula.categories <= NARROW
         self._no_tile, self._no_sums = np.empty((0, 0), dtype), np.empty(0)
 
     def pack(self, features: Features) -> Packed:
@@ -58,24 +59,48 @@ class KernelSums:
         """Rows as the right-hand side of tiles: transposed into a panel of whole LANES."""
         width = 1 + self.formula.numbers + self.formula.categories
         panel = aligned((padded(len(packed)) // LANES, width, LANES), self.dtype)
-        tiles.transpose(packed.rows, panel)
+        tiles.transpose(packed.rows, np.arange(len(packed)), panel)
         return Packed(panel, packed.wide)
 
-    def matrix(self, left: Packed, columns: Packed) -> Array:
+    def matrix(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
         """The kernel values of rows with columns, and padding up to whole LANES."""
-        tile = self._tile(left, columns)
+        tile = self._tile(left, columns, out)
         if self.kernel.has_formula:
             self._evaluate(left, columns, tile, self._no_tile.ravel(), self._no_sums)
         return tile
 
-    def sums(self, left: Packed, right: Packed, coefficients: Array, control: Control) -> Array:
-        """K(left, right) @ coefficients, added up in float64."""
-        if not len(left) or not len(right):
-            return np.zeros((len(left), coefficients.shape[1]))
-        panels = self.panels(right, coefficients)
-        threads = self.threads_worth(len(left) * len(right), control)
-        pieces = bands(len(left), self.height(coefficients.shape[1]), threads)
-        return np.concatenate(control.share(lambda b: self.band_sums(left.take(b), panels), pieces))
+    def sums(
+        self,
+        rows: Features | Packed,
+        targets: Array,
+        sources: Array,
+        coefficients: Array,
+        control: Control,
+    ) -> Array:
+        """K(rows[targets], rows[sources]) @ coefficients, added up in float64.
+
+        Rows are taken, and packed if they are not yet, a piece at a time: no table is copied whole.
+        """
+        sums = np.zeros((len(targets), coefficients.shape[1]))
+        threads = self.threads_worth(len(targets) * len(sources), control)
+        height = self.height(coefficients.shape[1])
+        if not len(targets):
+            return sums
+        for start in range(0, len(sources), SOURCES_AT_ONCE):
+            part = slice(start, start + SOURCES_AT_ONCE)
+            panels = self.panels(self._taken(rows, sources[part]), coefficients[part])
+
+            def add(band: slice, panels: list[tuple[Packed, Array]] = panels) -> None:
+                sums[band] += self.band_sums(self._taken(rows, targets[band]), panels)
+
+            control.share(add, bands(len(targets), height, threads))
+        return sums
+
+    def _taken(self, rows: Features | Packed, index: Array) -> Packed:
+        """The rows at ascending, distinct positions."""
+        consecutive = index[-1] - index[0] == len(index) - 1
+        part = rows.take(slice(index[0], index[-1] + 1) if consecutive else index)
+        return part if isinstance(part, Packed) else self.pack(part)
 
     def height(self, functions: int) -> int:
         """Rows to take at a time. Our own loop needs no tile, so it takes many."""
@@ -88,24 +113,28 @@ class KernelSums:
         """The most by which each right row, with a coefficient of 1, can put any row's sum off.
 
         A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
-        rows, and the left row is within d of the right one, while d 2^-d and sqrt(d) 2^-d stay
-        under 0.54. So the right row's size alone bounds the error. Other kernels have no bound.
+        rows, and the left row is within d of the right one. So the error is at most
+        2^-d (fixed + growing d ln 2) roundings, whose largest value over d depends on the right row
+        alone. Other kernels have no such bound.
         """
         if not self.kernel.is_radial:
             return np.full(len(right), np.inf)
         unit = float(np.finfo(self.dtype).eps) / 2
         _, direct, categories, _ = self.formula
-        with np.errstate(over="ignore", invalid="ignore"):
-            order = 1 if self.kernel.name == "laplace" else 2
-            length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
-            # The cells' own rounding, then that of the running sum of differences.
-            roundings = 2 * length + 8 * unit * length**2 + 0.54 * (direct + 5)
-            # Terms that cancel: the offsets, and the bonuses and products that win them back.
-            cancelling = categories + 4 + _most_cells(right.wide)
-            offset = -right.rows[:, 0].astype(float)
-            roundings += cancelling * (2 * offset + 1.1 * np.sqrt(offset) + 0.54)
+        order = 1 if self.kernel.name == "laplace" else 2
+        # These terms cancel: the offsets, and the bonuses and products that win them back.
+        cancelling, offset = (
+            categories + 4 + _most_cells(right.wide),
+            -right.rows[:, 0].astype(float),
+        )
         additions = tiles.LONGEST_SUM if functions == 1 else self._panel_width(functions)
-        return unit * (math.log(2) * roundings + EXP2_ROUNDINGS + 2 + additions)
+        with np.errstate(over="ignore", invalid="ignore"):
+            length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
+            in_exponent = 2 * length + 8 * unit * length**2 + 3 * cancelling * offset
+            fixed = math.log(2) * in_exponent + EXP2_ROUNDINGS + 2 + additions
+            growing = 2 * length + direct + 5 + 2 * cancelling
+            peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)
+        return unit * peak
 
     def _panel_width(self, functions: int) -> int:
         if not self.narrow:
@@ -133,9 +162,9 @@ class KernelSums:
                     sums += self.matrix(rows, columns) @ weights
         return sums
 
-    def _tile(self, left: Packed, columns: Packed) -> Array:
+    def _tile(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
         """Room for kernel values, holding the products of wide rows or a custom kernel's values."""
-        tile = aligned((len(left), len(columns) * LANES), self.dtype)
+        tile = aligned((len(left), len(columns) * LANES), self.dtype) if out is None else out
         if left.wide and columns.wide:
             filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
             with np.errstate(over="ignore", invalid="ignore"):

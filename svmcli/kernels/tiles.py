@@ -26,7 +26,7 @@ from svmcli.kernels.simd import (
 
 RBF, LAPLACE, POWER, TANH = range(4)
 L1_CELLS = 6144  # of a panel, to stay in the first-level cache while all rows pass
-MOST_BLOCKS = 16  # added up in the kernel's float width, before the sum goes into a float64
+MOST_BLOCKS = 8  # added up in the kernel's float width, before the sum goes into a float64
 LONGEST_SUM = MOST_BLOCKS + int(math.log2(LANES))  # additions that a value passes through there
 
 
@@ -95,9 +95,10 @@ def evaluate(
 
 
 @compiled
-def transpose(rows: Array, panel: Array) -> None:
-    for i in range(len(panel) * LANES):
-        source = min(i, len(rows) - 1)
+def transpose(rows: Array, members: Array, panel: Array) -> None:
+    """Lay some rows out as a panel. The last is repeated to fill its block."""
+    for i in range(len(members) + -len(members) % LANES):
+        source = members[min(i, len(members) - 1)]
         for k in range(panel.shape[1]):
             panel[i // LANES, k, i % LANES] = rows[source, k]
 

@@ -84,8 +84,8 @@ def test_kernels_match_scikit_learn(shape, name, weighted):
         coefficients = np.random.default_rng(1).normal(size=(len(X), functions))
         for dtype, error in ((np.float32, 1e-5), (np.float64, 1e-13)):
             evaluator = KernelSums(kernel, features, dtype)
-            packed = evaluator.pack(features)
-            sums = evaluator.sums(packed, packed, coefficients, Control())
+            everyone = np.arange(len(X))
+            sums = evaluator.sums(features, everyone, everyone, coefficients, Control())
             np.testing.assert_allclose(sums, K @ coefficients, atol=error * 10 * K.max())
 
 

@@ -1,102 +1,106 @@
 """Block SMO: ascent on the dual of the problem in `terms`, in a kernel's space.
 
 Choose a block of the worst violators, solve its square, and only then compute long kernel rows,
-for the variables that moved. When most variables rest at a bound, recurse on the others. When the
-work so far would have paid for a Newton solve on the free variables, do one: at a large C, steps
-of one or two variables crawl.
+for the variables that moved. When most variables rest at a bound, recurse on the others.
 
 With one function and a bias, steps move a pair of variables and keep each bias's flow. Otherwise
 they move one, and `constant` is added to the kernel. Stops when no step's slope exceeds the
 allowed violation, which is LIBSVM's rule.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from svmcli.kernels.features import Array
-from svmcli.kernels.sums import aligned, padded
+from svmcli.kernels.simd import TAG_LIMIT
 from svmcli.runtime import Control
-from svmcli.solvers.kernel import block_newton
-from svmcli.solvers.kernel import steps as smo
 from svmcli.solvers.kernel.cache import KernelMatrix
-from svmcli.solvers.kernel.variables import Variables
+from svmcli.solvers.kernel.steps import FAR, Box, blank_vectors, pair_steps, single_steps
+from svmcli.solvers.kernel.variables import Variables, estimated_gap
 
-BLOCK = {True: 1792, False: 512}  # variables, for narrow and for wide rows
-WHOLE = {True: 2560, False: 768}  # so few that they are all one block
-KEEP = 0.3  # a variable rests if it is this share of the violation away from moving
-INNER = 0.1  # the share of the violation that a recursion leaves: the resting may be wrong
+BLOCK = 1792  # variables, where the steps make the rows of the square as they need them
+BLAS_BLOCK = 512  # where the whole square must be computed first
+ROOM = 1.8  # a block has room for this many times the free variables, or for all if that is all
+FEW = 128  # variables, among which recursion saves nothing
+RESTING = 0.3  # a variable rests if it is this share of the violation away from moving
+INNER = 0.1  # of the violation, where a block or recursion stops: the others may want to move then
 STEPS = 12  # for each variable of a block, before the choice of block is looked at again
+SPARE_STEPS = 2000  # for any block, since choosing one takes as long as these
+DIVERGED = 1e25  # a violation that only an indefinite kernel reaches
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Ascent:
     matrix: KernelMatrix
     groups: int  # of variables that keep their sum; 0 for single steps
     constant: float
     finest: float  # a last block goes on to this violation: its steps cost next to nothing
+    patience: Callable[[int], float]  # the `work` to give up at, with this many free variables
     control: Control
+    work: float = 0.0  # variables scanned by all the steps so far
+    blocks: int = 0
+    crawling: bool = False  # whether it gave up
 
     def run(self, state: Variables, allowed: float, outermost: bool = True) -> bool:
-        """Whether the violation fell to `allowed` before time or precision ran out."""
-        count, narrow = len(state.beta), self.matrix.narrow
-        chosen, work = np.empty(0, np.intp), 0.0
+        """Whether the violation fell to `allowed` before time, precision or patience ran out."""
+        count, chosen = len(state.beta), np.empty(0, np.intp)
         while True:
             rise, fall, centre, violation = self._leads(state)
             if violation <= allowed:
                 return True
             noise = self.matrix.rounding * np.sqrt(state.beta @ state.beta)
-            if self.control.expired or not noise < 10 * allowed or not violation < 1e25:
+            if self.control.expired or not noise < 10 * allowed or not violation < DIVERGED:
                 return False
-            if outermost and work and self.control.on_progress:
-                self.control.report(self._estimated_gap(state, rise, fall))
-            lead = np.maximum(rise, fall)
-            active = lead > -KEEP * violation
-            if work and count > 128 and 2 * np.count_nonzero(active) < count:
+            free, started = int(np.count_nonzero(state.free)), len(chosen) > 0
+            self.crawling = self.work > self.patience(free)
+            if self.crawling:
+                return False
+            if outermost and started and self.control.on_progress:
+                slopes = state.terms.sign * (state.g - centre)
+                self.control.report(estimated_gap(state.terms, np.abs(state.beta), slopes))
+            active = np.maximum(rise, fall) > -RESTING * violation
+            if started and count > FEW and 2 * np.count_nonzero(active) < count:
                 if not self._run_part(state, active, max(allowed, INNER * violation)):
                     return False
                 continue
-            if (
-                work
-                and self.matrix.kernel.definite
-                and len(near := block_newton.choose(state, lead, work))
-            ):
-                block, work = state.take(near), 1.0
-                beta = block_newton.solve(
-                    block, self.matrix, self.groups, self.constant, self.control
-                )
-                self._accept(state, near, block, beta)
-                continue
-            if count <= WHOLE[narrow]:
+            size = self._block_size(free)
+            if count <= min(ROOM * size, self._largest_block()):
                 block, chosen = state, np.arange(count)
                 goal = min(0.9 * allowed, max(self.finest, noise))
             else:
-                chosen = self._choose(state, rise, fall, chosen)
-                block, goal = state.take(chosen), max(0.9 * allowed, 0.1 * violation)
-            beta, steps = self._solve_block(block, centre[chosen], goal)
-            if not (moved := self._accept(state, chosen, block, beta)):
+                chosen = self._choose(state, rise, fall, chosen, size)
+                block, goal = state.take(chosen), max(0.9 * allowed, INNER * violation)
+            beta = self._solve_block(block, centre[chosen], goal)
+            change = beta - block.beta
+            if not change.any():
                 return False
-            work += steps * len(chosen) + (moved + 100) * count + 10**6
+            self._apply(block, change, state)
+            state.g[chosen] -= block.terms.softness * change
+            state.beta[chosen] = beta
 
-    def _accept(self, state: Variables, index: Array, block: Variables, beta: Array) -> int:
-        change = beta - block.beta
-        self._apply(block, change, state)
-        state.g[index] -= block.terms.softness * change
-        state.beta[index] = beta
-        return int(np.count_nonzero(change))
+    def _block_size(self, free: int) -> int:
+        """Free variables left outside a block would undo its work in the next one."""
+        on_demand = self.matrix.narrow or self.matrix.used == len(self.matrix.everyone)
+        return min(max(BLOCK if on_demand else BLAS_BLOCK, int(ROOM * free)), self._largest_block())
+
+    def _largest_block(self) -> int:
+        return min(max(math.isqrt(self.matrix.room), BLAS_BLOCK), TAG_LIMIT)
 
     def _leads(self, state: Variables) -> tuple[Array, Array, Array, float]:
         """How much each variable wants to rise and to fall, from what centre; the worst case."""
         lower, upper = state.bounds
-        rise = np.where(state.beta < upper, state.g, -smo.FAR)
-        fall = np.where(state.beta > lower, -state.g, -smo.FAR)
+        rise = np.where(state.beta < upper, state.g, -FAR)
+        fall = np.where(state.beta > lower, -state.g, -FAR)
         if not self.groups:
-            return rise, fall, 0 * rise, max(rise.max(), fall.max())
+            return rise, fall, np.zeros(len(rise)), max(rise.max(), fall.max())
         centre, violation = np.empty(len(rise)), -np.inf
         for group in range(self.groups):
             members = slice(None) if self.groups == 1 else state.terms.own == group
-            top, bottom = (side[members].max(initial=-smo.FAR) for side in (rise, fall))
-            centre[members] = (top - bottom) / 2 if min(top, bottom) > -smo.FAR else 0
+            top, bottom = (side[members].max(initial=-FAR) for side in (rise, fall))
+            centre[members] = (top - bottom) / 2 if min(top, bottom) > -FAR else 0
             violation = max(violation, top + bottom)
         return rise - centre, fall + centre, centre, violation
 
@@ -108,55 +112,45 @@ class Ascent:
         state.beta[inside], state.g[inside], state.g[outside] = part.beta, part.g, rest.g
         return reached
 
-    def _choose(self, state: Variables, rise: Array, fall: Array, previous: Array) -> Array:
+    def _choose(
+        self, state: Variables, rise: Array, fall: Array, previous: Array, size: int
+    ) -> Array:
         """The worst violators, and the free variables that will have to make way for them."""
-        size, free = BLOCK[self.matrix.narrow], state.free
+        free = state.free
         kept = np.flatnonzero(free)
-        if len(kept) > size:
+        if ROOM * len(kept) > size + 1:
             kept = previous[free[previous]]
             kept = kept[np.argsort(-np.maximum(rise, fall)[kept])[: size // 2]]
-        rise[kept] = fall[kept] = -smo.FAR
+        rise[kept] = fall[kept] = -FAR
         sides = [rise, fall] if self.groups else [np.maximum(rise, fall)]
         if self.groups > 1:
-            sides = [
-                np.where(state.terms.own == g, side, -smo.FAR) for g in (0, 1) for side in sides
-            ]
-        each = max(size - len(kept), size // 2) // len(sides)
+            owners = [state.terms.own == group for group in range(self.groups)]
+            sides = [np.where(owned, side, -FAR) for owned in owners for side in sides]
+        each = (size - len(kept)) // len(sides)
         chosen = np.zeros(len(free), bool)
         for index in (kept, *(np.argpartition(side, -each)[-each:] for side in sides)):
             chosen[index] = True
         return np.flatnonzero(chosen)
 
-    def _solve_block(self, block: Variables, centre: Array, goal: float) -> tuple[Array, int]:
-        terms, size, dtype = block.terms, len(block.beta), self.matrix.dtype
-        members = block.rows[terms.row]
-        vectors = aligned((5, padded(size)), dtype)
-        vectors[:, size:] = 0
-        vectors[0, :size], vectors[2, :size] = block.g - centre, terms.softness
-        own_square = (self.matrix.diagonal[members] + self.constant) * (
-            1 + (terms.rival is not None)
-        )
-        vectors[1, :size] = own_square + terms.softness
-        closed = aligned((max(self.groups, 1), 2, padded(size)), dtype)
-        closed.fill(smo.FAR)
-        movable = np.array([block.beta < block.bounds[1], block.beta > block.bounds[0]])
-        for group, sides in enumerate(closed):
-            sides[:, :size][movable & (terms.own == group) if self.groups > 1 else movable] = 0
-        beta, steps = block.beta.copy(), STEPS * size + 2000
-        problem = (
-            self.matrix.block(members),
-            vectors,
-            beta,
-            block.bounds,
-            closed,
-            float(goal),
-            steps,
-        )
+    def _solve_block(self, block: Variables, centre: Array, goal: float) -> Array:
+        terms, size, members = block.terms, len(block.beta), block.rows[block.terms.row]
+        functions_moved = 1 if terms.rival is None else 2
+        curvature = functions_moved * (self.matrix.diagonal[members] + self.constant)
+        vectors = blank_vectors(size, max(self.groups, 1), self.matrix.dtype)
+        vectors.slope[:size] = block.g - centre
+        vectors.diagonal[:size] = curvature + terms.softness
+        vectors.softness[:size] = terms.softness
+        vectors.own[:size] = terms.own
+        vectors.rival[:size] = np.nan if terms.rival is None else terms.rival
+        square, box = self.matrix.square(members), Box(block.beta.copy(), *block.bounds)
+        most = STEPS * size + SPARE_STEPS
         if self.groups:
-            return beta, smo.pair_steps(*problem)
-        vectors[3, :size] = terms.own
-        vectors[4, :size] = np.nan if terms.rival is None else terms.rival
-        return beta, smo.single_steps(*problem, self.constant)
+            steps = pair_steps(square, vectors, box, float(goal), most)
+        else:
+            steps = single_steps(square, vectors, box, float(goal), most, self.constant)
+        self.work += (steps + SPARE_STEPS) * size
+        self.blocks += 1
+        return box.beta
 
     def _apply(self, moved: Variables, change: Array, others: Variables) -> None:
         """Bring the others' slopes up to date with a change in beta."""
@@ -166,11 +160,3 @@ class Ascent:
         scores = self.matrix.sums(others.rows, moved.rows[sources], coefficients[sources])
         bias = self.constant * moved.terms.signed_sums(alpha) if self.constant else None
         others.g[:] -= others.terms.sign * others.terms.values(scores, bias)
-
-    def _estimated_gap(self, state: Variables, rise: Array, fall: Array) -> float:
-        """For the progress display: each term's share of the gap, over the dual's linear part."""
-        (lower, upper), terms = state.bounds, state.terms
-        gap = np.maximum(rise, 0) @ (upper - state.beta) + np.maximum(fall, 0) @ (
-            state.beta - lower
-        )
-        return float(gap / (gap + abs(terms.gain(terms.sign * state.beta)) + 1e-300))

@@ -1,4 +1,4 @@
-"""The kernel matrix of the training rows, computed in pieces as the block solver asks."""
+"""The kernel matrix of the training rows, computed in pieces as the solvers ask."""
 
 from typing import Any
 
@@ -8,9 +8,12 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.sums import KernelSums, aligned, padded
 from svmcli.runtime import Control, bands
-from svmcli.solvers.kernel import steps as smo
+from svmcli.solvers.kernel.steps import Square, add_rows
 
 CACHE_BYTES = 2**30
+BAND = 1024  # rows and columns of the pieces in which kept rows are computed
+SINGLE_REACH = 2000  # packed cells beyond this lose too many of float32's digits
+SINGLE_RANGE = 1e-12, 1e12  # of the largest kernel value, for float32's squares to be normal
 
 
 class KernelMatrix:
@@ -19,53 +22,89 @@ class KernelMatrix:
     def __init__(
         self, kernel: Kernel, features: Features, diagonal: Array, dtype: Any, control: Control
     ) -> None:
-        self.kernel, self.features, self.diagonal = kernel, features, diagonal
-        self.dtype, self.control = dtype, control
+        self.diagonal, self.dtype, self.control = diagonal, dtype, control
         self.evaluator = KernelSums(kernel, features, dtype)
         self.packed, self.narrow = self.evaluator.pack(features), self.evaluator.narrow
         self.rounding = float(np.finfo(dtype).eps * np.abs(diagonal).max())  # of one value
         count = len(features)
-        budget = 0 if self.narrow else min(CACHE_BYTES, control.bytes_allowed // 4)
-        capacity = min(count, budget // (count * np.dtype(dtype).itemsize))
+        # How many values may be kept, and as many again in a block's square.
+        self.room = min(CACHE_BYTES, control.bytes_allowed // 4) // np.dtype(dtype).itemsize
+        capacity = 0 if self.narrow else min(count, self.room // count)
         self.kept = np.empty((capacity, count), dtype)  # its pages cost nothing until touched
         self.everyone, self.slots, self.used = np.arange(count), np.full(count, -1), 0
+        # For each row, a bound on the error of all the sums that it has been given.
+        self.errors = np.zeros(count)
+        self._bounds: Array | None = None
+
+    @staticmethod
+    def single_if_safe(
+        kernel: Kernel, features: Features, diagonal: Array, control: Control
+    ) -> "KernelMatrix":
+        if SINGLE_RANGE[0] < np.abs(diagonal).max() < SINGLE_RANGE[1]:
+            matrix = KernelMatrix(kernel, features, diagonal, np.float32, control)
+            cells = matrix.packed.rows[:, : 1 + matrix.evaluator.formula.numbers]
+            if not kernel.is_radial or np.abs(cells).max() < SINGLE_REACH:
+                return matrix
+        return KernelMatrix(kernel, features, diagonal, np.float64, control)
 
     def sums(self, targets: Array, sources: Array, coefficients: Array) -> Array:
         """K(targets, sources) @ coefficients, for ascending, distinct rows."""
         sums, count = np.zeros((len(targets), coefficients.shape[1])), len(self.everyone)
+        if self.dtype == np.float32:
+            if self._bounds is None:
+                self._bounds = self.evaluator.rounding_bounds(self.packed, coefficients.shape[1])
+            self.errors[targets] += self._bounds[sources] @ np.abs(coefficients).sum(axis=1)
         if len(self.kept):
-            self._keep(sources[self.slots[sources] < 0][: len(self.kept) - self.used])
+            self.keep(sources)
             known, totals = self.slots[sources] >= 0, np.zeros((coefficients.shape[1], count))
-            smo.add_rows(self.kept, self.slots[sources[known]], coefficients[known], totals)
+            add_rows(self.kept, self.slots[sources[known]], coefficients[known], totals)
             sums += totals.T[targets]
             sources, coefficients = sources[~known], coefficients[~known]
-        if len(sources):
-            left = self.packed if len(targets) == count else self.packed.take(targets)
-            sums += self.evaluator.sums(left, self.packed.take(sources), coefficients, self.control)
-        return sums
+        return sums + self.evaluator.sums(self.packed, targets, sources, coefficients, self.control)
 
-    def block(self, members: Array) -> tuple[Any, ...]:
-        """The square of these rows, in the form that `compiled.smo` reads."""
-        size, slots = len(members), self.slots[members]
-        square = aligned((size, padded(size)), self.dtype)
-        rows = self.packed.take(members[slots < 0])
-        columns = self.evaluator.columns(rows)
-        if not self.narrow:
-            square[:, size:] = 0
-            smo.join_square(self.kept, slots, members, self.evaluator.matrix(rows, columns), square)
-            slots = np.arange(size)
-        return square, slots, rows.rows, columns.rows, self.evaluator.formula
+    def square(self, members: Array) -> Square:
+        size, evaluator = len(members), self.evaluator
+        values, slots = aligned((size, padded(size)), self.dtype), np.full(size, -1)
+        missing = np.flatnonzero(self.slots[members] < 0)
+        columns = evaluator.columns(self.packed.take(members if len(missing) else members[:0]))
+        used = 0
+        if len(missing) and not evaluator.fused:  # the steps cannot call BLAS
+            used, slots[missing] = len(missing), np.arange(len(missing))
+            evaluator.matrix(self.packed.take(members[missing]), columns, out=values[:used])
+        return Square(
+            members=members,
+            values=values,
+            slots=slots,
+            used=np.array([used]),
+            kept=self.kept,
+            kept_slots=self.slots,
+            rows=self.packed.rows,
+            panel=columns.rows,
+            formula=evaluator.formula,
+        )
 
-    def _keep(self, sources: Array) -> None:
+    def keep(self, sources: Array) -> None:
+        """Compute and keep these rows of the matrix, as far as there is room."""
+        sources = sources[self.slots[sources] < 0][: len(self.kept) - self.used]
         if not len(sources):
             return
-        rows, left = self.kept[self.used : self.used + len(sources)], self.packed.take(sources)
+        count, rows = len(self.everyone), self.kept[self.used : self.used + len(sources)]
+        whole = len(sources) == count  # then half of it is the mirror image of the other
+        left = self.packed if whole else self.packed.take(sources)
 
         def fill(band: slice) -> None:
-            values = self.evaluator.matrix(left, self.evaluator.columns(self.packed.take(band)))
-            rows[:, band] = values[:, : rows[:, band].shape[1]]
+            columns, width = (
+                self.evaluator.columns(self.packed.take(band)),
+                len(self.everyone[band]),
+            )
+            above = band.start + width if whole else len(sources)
+            for start in range(0, above, BAND):
+                part = slice(start, min(start + BAND, above))
+                rows[part, band] = self.evaluator.matrix(left.take(part), columns)[:, :width]
+                if whole:
+                    rows[band, part] = rows[part, band].T
 
         threads = self.evaluator.threads_worth(rows.size, self.control)
-        self.control.share(fill, bands(len(self.everyone), 2048, threads))
+        self.control.share(fill, bands(count, BAND // 4 if whole else BAND, threads))
         self.slots[sources] = self.used + np.arange(len(sources))
         self.used += len(sources)

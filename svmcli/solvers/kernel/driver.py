@@ -2,27 +2,33 @@
 
 Kernel values are float32 until their rounding matters. Where steps move one variable at a time,
 the biases are the multipliers of an augmented Lagrangian, whose penalty is a constant added to
-the kernel.
+the kernel. When the steps have taken as long as Newton's method would, that takes over.
 """
 
+import math
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
-from svmcli.kernels.sums import NARROW, KernelSums
+from svmcli.kernels.sums import KernelSums
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import Solution, certify
-from svmcli.solvers.kernel.block_smo import WHOLE, Ascent
+from svmcli.solvers.certificate import EXACT, NEARLY, Solution, certify
+from svmcli.solvers.kernel.block_smo import BLAS_BLOCK, Ascent
 from svmcli.solvers.kernel.cache import KernelMatrix
+from svmcli.solvers.kernel.newton import Newton
 from svmcli.solvers.kernel.variables import Variables
 from svmcli.solvers.problem import Terms
 
 LIBSVM_VIOLATION = 1e-3
+FINEST = 0.05  # of `tol`: a violation at which the gap usually holds with room to spare
 OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
-MULTIPLIER_STEP = 1  # of the kernel's mean diagonal
+MOST_DOUBT = 0.3  # the objective's relative error if every rounding went the same way
+VANISHED = 1e-9  # |w|^2 as a share of what the alphas could make it
+KEPT_WHOLE = 4000  # wide rows whose whole matrix is cheaper than its rows one block at a time
+NEWTON_ROWS = 4000  # at most, with their kernel matrix in float64
 
 
 class KernelSolver:
@@ -31,57 +37,70 @@ class KernelSolver:
     def __init__(self, kernel: Kernel, features: Features, control: Control) -> None:
         self.kernel, self.features, self.control = kernel, features, control
         self.diagonal = kernel.diagonal(features)
+        # Newton's method holds about four float64 matrices of this side.
+        self._most_free = math.isqrt(control.bytes_allowed // 32)
         self.last: tuple[Terms, Solution] | None = None
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
         """To a gap of `tol` or, with None, to LIBSVM's rule alone."""
         groups = len(terms.bias_reward) if terms.rival is None else 0
-        constant = MULTIPLIER_STEP * (float(np.abs(self.diagonal).mean()) or 1.0)
-        constant *= len(terms.bias_reward) > groups
-        finest = 0.05 * tol * terms.scale if tol else np.inf
-        allowed = LIBSVM_VIOLATION * terms.scale
+        has_multipliers = len(terms.bias_reward) > groups
+        constant = (float(np.abs(self.diagonal).mean()) or 1.0) if has_multipliers else 0.0
+        finest = FINEST * tol * terms.scale if tol else np.inf
+        allowed, patience = LIBSVM_VIOLATION * terms.scale, partial(self._newton_work, terms)
         if self.last is None:
-            # A single block is solved in float64 sooner than float32's answer can be checked.
-            single = tol is not None and len(terms) <= WHOLE[self.features.width <= NARROW]
-            in_range = 1e-12 < np.abs(self.diagonal).max() < 1e12
-            self._use(np.float32 if in_range and not single else np.float64)
+            # A small block is solved in float64 sooner than float32's answer can be checked.
+            self._use_matrix(double=tol is not None and len(terms) <= BLAS_BLOCK)
         alpha, bias = self._start(terms)
-        scores = self._scores(terms, alpha)
+        scores, blocks = self._scores(terms, alpha, afresh=True), 0
         while True:
-            ascent = Ascent(self.matrix, groups, constant, finest, self.control)
+            ascent = Ascent(self.matrix, groups, constant, finest, patience, self.control)
             alpha, bias, scores, reached = self._settle(ascent, terms, alpha, bias, scores, allowed)
-            rounded = self.matrix.dtype == np.float32
+            rounded, blocks = self.matrix.dtype == np.float32, blocks + ascent.blocks
+            if not reached and not self.control.expired and (rounded or ascent.crawling):
+                if rounded:
+                    self._use_matrix(double=True)
+                    scores = self._scores(terms, alpha)
+                if ascent.crawling:
+                    goal = allowed / 2 if tol is None else EXACT * terms.scale
+                    alpha, bias, scores = self._newton(terms, alpha, bias, scores, goal)
+                continue
+            doubt = 0.0
             if tol is not None and rounded:
-                self._verify(terms, alpha, bias, scores, allowed)
-                bias = terms.best_bias(alpha, scores) if groups else bias
-            solution = certify(terms, alpha, bias, scores)
+                bias, doubt = self._verify(terms, alpha, bias, scores)
+            solution = replace(certify(terms, alpha, bias, scores), iterations=blocks)
             self.last = terms, solution
-            close = reached if tol is None else solution.gap <= tol
+            close = reached if tol is None else solution.gap <= tol * (1 - doubt)
             # A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap.
             size = solution.products.trace() / (alpha.sum() * self.diagonal.mean() or 1)
-            vanished = not terms.margin.any() and size < 1e-9
-            if (reached and close) or self.control.expired or vanished or not (reached or rounded):
+            vanished = not terms.margin.any() and size < VANISHED
+            if tol is None or close or not reached or self.control.expired or vanished:
                 return replace(solution, finished=close)
-            if reached and tol is not None:
-                allowed *= np.clip(0.5 * tol / solution.gap, 0.01, 0.3)
-            else:
-                self._use(np.float64)
-                scores = self._scores(terms, alpha)
+            # The gap falls roughly in step with the violation.
+            allowed *= np.clip(0.5 * tol / solution.gap, 0.01, 0.3)
 
-    def _use(self, dtype: Any) -> None:
-        self.matrix = KernelMatrix(self.kernel, self.features, self.diagonal, dtype, self.control)
+    def _use_matrix(self, double: bool) -> None:
+        kernel, rows, control = self.kernel, self.features, self.control
+        if double:
+            self.matrix = KernelMatrix(kernel, rows, self.diagonal, np.float64, control)
+        else:
+            self.matrix = KernelMatrix.single_if_safe(kernel, rows, self.diagonal, control)
+        if len(rows) <= min(KEPT_WHOLE, len(self.matrix.kept)):
+            self.matrix.keep(self.matrix.everyone)
 
     def _start(self, terms: Terms) -> tuple[Array, Array]:
-        if self.last is not None:
-            before, last = self.last
-            alpha, capped = last.alpha, last.alpha == before.cap
-            # Support vectors at their cap tend to stay at it, and free ones where they are.
-            if terms.bias_reward.any() or 2 * np.count_nonzero(capped) > np.count_nonzero(alpha):
-                alpha = np.minimum(alpha / before.cap, 1) * terms.cap
-            return alpha, last.bias / last.stretch
-        return terms.first_alphas(), 0 * terms.bias_reward
+        if self.last is None:
+            return terms.first_alphas(), np.zeros(len(terms.bias_reward))
+        before, last = self.last
+        alpha, capped = last.alpha, last.alpha == before.cap
+        # Support vectors at their cap tend to stay at it, and free ones where they are.
+        if terms.bias_reward.any() or 2 * np.count_nonzero(capped) > np.count_nonzero(alpha):
+            alpha = np.minimum(alpha / before.cap, 1) * terms.cap
+        return alpha, last.bias / last.stretch
 
-    def _scores(self, terms: Terms, alpha: Array) -> Array:
+    def _scores(self, terms: Terms, alpha: Array, afresh: bool = False) -> Array:
+        if afresh:
+            self.matrix.errors.fill(0)
         coefficients = terms.coefficients(alpha, len(self.features))
         sources = np.flatnonzero(coefficients.any(axis=1))
         return self.matrix.sums(self.matrix.everyone, sources, coefficients[sources])
@@ -96,11 +115,12 @@ class KernelSolver:
         allowed: float,
     ) -> tuple[Array, Array, Array, bool]:
         """Feasible alphas, their biases and scores, and whether the violation was reached."""
+        # While the multipliers are far off, a rough answer is enough to correct them.
         level = max(allowed, 0.1 * terms.scale) if ascent.constant and not alpha.any() else allowed
         while True:
             shift = bias + ascent.constant * terms.signed_sums(alpha)
-            slack = terms.margin - terms.values(scores, shift) - terms.softness * alpha
-            state = Variables(terms, self.matrix.everyone, terms.sign * alpha, terms.sign * slack)
+            slopes = _slopes(terms, alpha, shift, scores)
+            state = Variables(terms, self.matrix.everyone, terms.sign * alpha, terms.sign * slopes)
             reached = ascent.run(state, level)
             alpha = np.abs(state.beta)
             step = ascent.constant * terms.signed_sums(alpha)
@@ -116,33 +136,81 @@ class KernelSolver:
             alpha, scores = balanced, scores + self._scores(terms, balanced - alpha)
         return alpha, terms.best_bias(alpha, scores) if ascent.groups else bias, scores, reached
 
-    def _verify(
+    def _newton_rows(self, free: int) -> int:
+        """How many rows Newton's method takes on, beside this many free terms."""
+        return min(len(self.features), max(NEWTON_ROWS * 3 // 4, min(2 * free, NEWTON_ROWS)))
+
+    def _newton_work(self, terms: Terms, free: int) -> float:
+        """About how many variables SMO scans in the time that Newton's method would take."""
+        count, rows = len(self.features), self._newton_rows(free)
+        too_large = max(rows, free) > self._most_free or (rows < count and free > rows)
+        if too_large or not self.kernel.definite:
+            return np.inf
+        one_step = 1e6 + rows**2 + free**3 / 80
+        return 40 * one_step + 2 * count**2
+
+    def _newton(
         self, terms: Terms, alpha: Array, bias: Array, scores: Array, allowed: float
-    ) -> None:
-        """Redo in float64 the scores that the gap depends on.
+    ) -> tuple[Array, Array, Array]:
+        """Solve for the rows that are nearest to moving, with the others held."""
+        slopes, free = _slopes(terms, alpha, bias, scores), (alpha > 0) & (alpha < terms.cap)
+        urges = np.full(len(scores), -np.inf)
+        np.maximum.at(
+            urges, terms.row, np.where(free, np.inf, np.where(alpha > 0, -slopes, slopes))
+        )
+        nearest = np.argsort(-urges)[: self._newton_rows(np.count_nonzero(free))]
+        index = np.flatnonzero(np.isin(terms.row, nearest))
+        part, rows = terms.take(index).compacted()
+        held = terms.signed_sums(alpha) - part.signed_sums(alpha[index])
+        part = replace(part, bias_reward=terms.bias_reward + held)
+        packed, evaluator = self.matrix.packed.take(rows), self.matrix.evaluator
+        gram = evaluator.matrix(packed, evaluator.columns(packed))[:, : len(rows)].copy()
+        shortfall = (slopes + terms.softness * alpha)[index]
+        found = alpha.copy()
+        with self.control.blas_threads(self.control.threads):
+            newton = Newton(
+                part, gram, alpha[index], bias, shortfall, self._most_free, self.control
+            )
+            found[index], bias = newton.run(allowed)
+        found = terms.balanced(found)
+        return found, bias, scores + self._scores(terms, found - alpha)
+
+    def _verify(
+        self, terms: Terms, alpha: Array, bias: Array, scores: Array
+    ) -> tuple[Array, float]:
+        """Redo in float64 the scores that the gap depends on. Returns the biases to use, and a
+        bound on the relative error that is left in the objective.
 
         A term at the bound that its shortfall calls for adds exactly nothing to the gap, so only
-        those within float32's reach of another state need their true values.
+        those within their error's bound of another state need their true values.
         """
-        coefficients = terms.coefficients(alpha, len(scores))
-        sources = np.flatnonzero(coefficients.any(axis=1))
+        coefficients, errors = terms.coefficients(alpha, len(scores)), self.matrix.errors
+        sources, sizes = np.flatnonzero(coefficients.any(axis=1)), np.abs(coefficients).sum(axis=1)
         exact = KernelSums(self.kernel, self.features, np.float64)
-        support, stale = exact.pack(self.features.take(sources)), np.ones(len(scores), bool)
-        reach = 2 * allowed + 2 * self.matrix.rounding * np.abs(coefficients).sum(axis=0).max()
-        doubtful = np.zeros(len(scores), bool)
+        stretching = 2 * (1 - NEARLY) * np.abs(terms.margin)  # how far `certify` may move a term
+        largest_error = 0.0
         while True:
-            shortfall = terms.margin - terms.values(scores, bias) - terms.softness * alpha
-            capped = (alpha == terms.cap) & (shortfall > reach)
-            doubtful[terms.row[~np.where(alpha > 0, capped, shortfall < -reach)]] = True
-            rows = np.flatnonzero(doubtful & stale)
-            packed = exact.pack(self.features.take(rows))
-            true = exact.sums(packed, support, coefficients[sources], self.control)
-            error = np.abs(true - scores[rows]).max(initial=0)
-            scores[rows], stale[rows] = true, False
+            slopes, reach = _slopes(terms, alpha, bias, scores), errors[terms.row] + stretching
+            sure = np.where(alpha > 0, (alpha == terms.cap) & (slopes > reach), slopes < -reach)
+            doubtful = np.zeros(len(scores), bool)
+            doubtful[terms.row[~sure]] = True
             # The other support vectors' errors cancel in the gap, but not in the objective.
-            blur = error * np.linalg.norm(coefficients[stale])
-            if blur > OBJECTIVE_ERROR * abs(terms.gain(alpha) - np.vdot(coefficients, scores) / 2):
+            unchecked = (errors > 0) & (sizes > 0) & ~doubtful
+            objective = abs(terms.gain(alpha) - np.vdot(coefficients, scores) / 2) or 1e-300
+            likely = largest_error * np.linalg.norm(sizes[unchecked])
+            doubt = errors[unchecked] @ sizes[unchecked] / 2 / objective
+            if likely > OBJECTIVE_ERROR * objective or doubt > MOST_DOUBT:
                 doubtful[sources] = True
-            elif not 10 * error > reach:
-                return
-            reach = max(reach, 20 * error)
+            rows = np.flatnonzero(doubtful & (errors > 0))
+            if not len(rows):
+                return bias, doubt
+            true = exact.sums(self.features, rows, sources, coefficients[sources], self.control)
+            largest_error = max(largest_error, np.abs(true - scores[rows]).max())
+            scores[rows], errors[rows] = true, 0
+            if terms.rival is None:
+                bias = terms.best_bias(alpha, scores)
+
+
+def _slopes(terms: Terms, alpha: Array, bias: Array, scores: Array) -> Array:
+    """Of the dual, in each alpha."""
+    return terms.margin - terms.values(scores, bias) - terms.softness * alpha

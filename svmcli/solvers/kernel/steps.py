@@ -1,19 +1,16 @@
-"""The inner steps of the block solver, on at most TAG_LIMIT variables.
+"""The inner steps of SMO, on one block of variables.
 
-Both maximise g'd - 1/2 d'Qd over the change d of `beta`, within `bounds`, and return how many
-steps they took. A block is
-(matrix, slot, rows, panel, formula): kernel row i is `matrix[slot[i]]`, and where the
-slot is -1 it is computed on first use, since most variables never move. Arrays in the kernel's
-float width are padded to whole LANES; `closed[0]` and `closed[1]` are 0 where a variable may
-still rise and fall, and FAR elsewhere.
+Both kinds maximise slope'd - 1/2 d'Qd over the change d of `beta`, within its bounds, and return
+how many steps they took.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from svmcli.kernels.features import Array
 from svmcli.kernels.jit import compiled, inlined
 from svmcli.kernels.simd import (
     LANES,
+    TAG_LIMIT,
     filled,
     if_equal,
     larger,
@@ -23,84 +20,150 @@ from svmcli.kernels.simd import (
     tag_of,
     tagged,
 )
-from svmcli.kernels.tiles import kernel_lanes
+from svmcli.kernels.sums import aligned, padded
+from svmcli.kernels.tiles import Formula, kernel_lanes
 
-FAR = 1e30
+FAR = 1e30  # taken off a slope to rule its variable out
+FLAT = 1e-12  # the least curvature that is divided by
+# Stepping past the best point, as in successive over-relaxation, saves later steps. Measured:
+# a fifth of the pair steps, and over half of the single ones.
+PAIR_OVERSHOOT, SINGLE_OVERSHOOT = 1.4, 1.7
+RISE, FALL = 0, 1
+
+
+class Square(NamedTuple):
+    """The kernel values among a block's variables.
+
+    Most variables never move, so a row of values is made on first use: copied if the whole row of
+    the kernel matrix is kept, and otherwise computed from the panel.
+    """
+
+    members: Array  # each variable's row of the kernel matrix
+    values: Array
+    slots: Array  # each variable's row of `values`, or -1
+    used: Array  # one number: how many rows of `values` are taken
+    kept: Array
+    kept_slots: Array  # for each row of the kernel matrix, its row of `kept`, or -1
+    rows: Array  # all the packed rows
+    panel: Array  # the members' packed rows
+    formula: Formula
+
+
+class Vectors(NamedTuple):
+    """What the steps scan: in the kernel's float width, and padded to whole LANES."""
+
+    slope: Array
+    diagonal: Array  # of Q
+    softness: Array
+    own: Array  # each variable's group, or its class
+    rival: Array  # NaN, which equals nothing, with one decision function
+    closed: Array  # groups x (RISE, FALL) x variables: 0 where that move is open, else FAR
+
+
+class Box(NamedTuple):
+    beta: Array
+    lower: Array
+    upper: Array
+
+
+def blank_vectors(size: int, groups: int, dtype: Any) -> Vectors:
+    assert size <= TAG_LIMIT, "a variable's position must fit in the last bits of its slope"
+    rows = aligned((5, padded(size)), dtype)
+    rows.fill(0)
+    return Vectors(*rows, aligned((groups, 2, padded(size)), dtype))  # type: ignore[call-arg]
 
 
 @inlined
-def _kernel_row(block: Any, i: int, used: int) -> tuple[int, int]:
-    """Where row i starts in the flattened matrix, and how many slots are then in use."""
-    matrix, slot, rows, panel, formula = block
-    if slot[i] < 0:
-        slot[i], used, zero = used, used + 1, filled(panel, 0.0)
-        for part in range(len(panel)):
-            values = kernel_lanes(rows, i, panel, part, zero, formula)
-            store(matrix, slot[i] * matrix.shape[1] + part * LANES, values)
-    return slot[i] * matrix.shape[1], used
+def kernel_row(square: Square, i: int, size: int) -> int:
+    """Where variable i's row starts in the flattened values. `size` variables are in use."""
+    values, slots = square.values, square.slots
+    if slots[i] < 0:
+        slot = slots[i] = square.used[0]
+        square.used[0] += 1
+        member = square.members[i]
+        kept_slot = square.kept_slots[member]
+        if kept_slot >= 0:
+            for t in range(size):
+                values[slot, t] = square.kept[kept_slot, square.members[t]]
+            for t in range(size, size + -size % LANES):
+                values[slot, t] = 0
+        else:
+            zero = filled(values, 0.0)
+            for t in range(0, size, LANES):
+                part = kernel_lanes(
+                    square.rows, member, square.panel, t // LANES, zero, square.formula
+                )
+                store(values, slot * values.shape[1] + t, part)
+    return slots[i] * values.shape[1]
 
 
 @inlined
-def _move(t: int, change: float, beta: Array, bounds: Array, closed: Array, group: int) -> None:
-    lower, upper = bounds[0, t], bounds[1, t]
+def _move(t: int, change: float, box: Box, closed: Array, group: int) -> None:
+    beta, lower, upper = box.beta, box.lower[t], box.upper[t]
     if change >= upper - beta[t]:
         beta[t] = upper
     elif change <= lower - beta[t]:
         beta[t] = lower
     else:
         beta[t] += change
-    closed[group, 0, t] = 0.0 if beta[t] < upper else FAR
-    closed[group, 1, t] = 0.0 if beta[t] > lower else FAR
+    closed[group, RISE, t] = 0.0 if beta[t] < upper else FAR
+    closed[group, FALL, t] = 0.0 if beta[t] > lower else FAR
+
+
+@inlined
+def _mark_open_moves(vectors: Vectors, box: Box) -> None:
+    closed, size = vectors.closed, len(box.beta)
+    for side in range(2 * len(closed)):
+        for t in range(0, size, LANES):
+            store(closed, side * closed.shape[2] + t, filled(closed, FAR))
+    for t in range(size):
+        _move(t, 0.0, box, closed, int(vectors.own[t]) if len(closed) > 1 else 0)
 
 
 @compiled
-def pair_steps(
-    block: Any,
-    vectors: Array,
-    beta: Array,
-    bounds: Array,
-    closed: Array,
-    tolerance: float,
-    steps: int,
-) -> int:
+def pair_steps(square: Square, vectors: Vectors, box: Box, tolerance: float, steps: int) -> int:
     """Second-order SMO (Fan, Chen and Lin, 2005): each group of variables keeps its sum."""
-    matrix, size, groups = block[0], vectors.shape[1], len(closed)
-    g, diagonal, softness = vectors[0], vectors[1], vectors[2]
-    used = settled = group = row_i = row_j = 0
+    g, diagonal, softness, _, _, closed = vectors
+    beta, lower, upper = box
+    values, size, groups = square.values, len(beta), len(closed)
+    _mark_open_moves(vectors, box)
+    settled = group = row_i = row_j = 0
     step = 0.0
     for taken in range(steps):
         group = group + 1 if group + 1 < groups else 0
-        rising, falling = 2 * group * size, (2 * group + 1) * size
+        rising, falling = (2 * group + RISE) * len(g), (2 * group + FALL) * len(g)
+        # One pass applies the last step to the slopes, and finds the steepest that may rise.
         best = filled(g, -FAR)
         for t in range(0, size, LANES):
             slope = load(g, t)
             if step:
-                slope = slope - (load(matrix, row_i + t) - load(matrix, row_j + t)) * step
+                slope = slope - (load(values, row_i + t) - load(values, row_j + t)) * step
                 store(g, t, slope)
             best = larger(best, tagged(slope - load(closed, rising + t), t))
         i, step = tag_of(largest(best)), 0.0
+        # Another finds the partner whose fall would gain the most.
         violation = best = filled(g, 0.0)
-        if closed[group, 0, i] == 0:
-            row_i, used = _kernel_row(block, i, used)
+        if closed[group, RISE, i] == 0:
+            row_i = kernel_row(square, i, size)
             top, own = g[i], diagonal[i]
             for t in range(0, size, LANES):
                 lead = larger(top - load(g, t) - load(closed, falling + t), 0.0)
-                curvature = load(diagonal, t) + own - load(matrix, row_i + t) * 2.0
+                curvature = load(diagonal, t) + own - load(values, row_i + t) * 2.0
                 violation = larger(violation, lead)
-                best = larger(best, tagged(lead * lead / larger(curvature, 1e-12), t))
+                best = larger(best, tagged(lead * lead / larger(curvature, FLAT), t))
         j = tag_of(largest(best))
-        if largest(violation) <= tolerance or closed[group, 1, j] != 0:
+        if largest(violation) <= tolerance or closed[group, FALL, j] != 0:
             settled += 1
             if settled == groups:
                 return taken
             continue
         settled = 0
-        row_j, used = _kernel_row(block, j, used)
-        between = float(matrix[block[1][i], j])
-        newton = (g[i] - g[j]) / max(diagonal[i] - between + diagonal[j] - between, 1e-12)
-        step = min(newton, min(bounds[1, i] - beta[i], beta[j] - bounds[0, j]))
-        _move(i, step, beta, bounds, closed, group)
-        _move(j, -step, beta, bounds, closed, group)
+        row_j = kernel_row(square, j, size)
+        between = float(values[square.slots[i], j])
+        newton = (g[i] - g[j]) / max(diagonal[i] - between + diagonal[j] - between, FLAT)
+        step = min(PAIR_OVERSHOOT * newton, min(upper[i] - beta[i], beta[j] - lower[j]))
+        _move(i, step, box, closed, group)
+        _move(j, -step, box, closed, group)
         g[i] -= softness[i] * step
         g[j] += softness[j] * step
     return steps
@@ -108,45 +171,35 @@ def pair_steps(
 
 @compiled
 def single_steps(
-    block: Any,
-    vectors: Array,
-    beta: Array,
-    bounds: Array,
-    closed: Array,
-    tolerance: float,
-    steps: int,
-    constant: float,
+    square: Square, vectors: Vectors, box: Box, tolerance: float, steps: int, constant: float
 ) -> int:
-    """Greedy coordinate ascent, with Q = (K + constant) * (e_own - e_rival)'(e_own - e_rival).
-
-    With one decision function the rival is NaN, which equals nothing.
-    """
-    matrix, size = block[0], vectors.shape[1]
-    g, diagonal, softness, own, rival = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    used = row = i = 0
+    """Greedy coordinate ascent, with Q = (K + constant) * (e_own - e_rival)'(e_own - e_rival)."""
+    g, diagonal, softness, own, rival, closed = vectors
+    values, beta, size = square.values, box.beta, len(box.beta)
+    _mark_open_moves(vectors, box)
+    row = i = 0
     step = 0.0
     for taken in range(steps):
         violation = best = filled(g, 0.0)
         for t in range(0, size, LANES):
             slope = load(g, t)
             if step:
-                effect = (load(matrix, row + t) + constant) * step
+                effect = (load(values, row + t) + constant) * step
                 owns, rivals = load(own, t), load(rival, t)
                 slope = if_equal(owns, own[i], slope - effect, slope)
                 slope = if_equal(rivals, rival[i], slope - effect, slope)
                 slope = if_equal(owns, rival[i], slope + effect, slope)
                 slope = if_equal(rivals, own[i], slope + effect, slope)
                 store(g, t, slope)
-            lead = larger(slope - load(closed, t), 0.0 - slope - load(closed, size + t))
-            lead = larger(lead, 0.0)
+            rise, fall = slope - load(closed, t), 0.0 - slope - load(closed, len(g) + t)
+            lead = larger(larger(rise, fall), 0.0)
             violation = larger(violation, lead)
-            best = larger(best, tagged(lead * lead / larger(load(diagonal, t), 1e-12), t))
+            best = larger(best, tagged(lead * lead / larger(load(diagonal, t), FLAT), t))
         i = tag_of(largest(best))
-        if largest(violation) <= tolerance or i >= len(beta):
+        if largest(violation) <= tolerance or i >= size:
             return taken
-        row, used = _kernel_row(block, i, used)
-        before = beta[i]
-        _move(i, g[i] / max(diagonal[i], 1e-12), beta, bounds, closed, 0)
+        row, before = kernel_row(square, i, size), beta[i]
+        _move(i, SINGLE_OVERSHOOT * g[i] / max(diagonal[i], FLAT), box, closed, 0)
         step = beta[i] - before
         g[i] -= softness[i] * step
     return steps
@@ -162,19 +215,3 @@ def add_rows(matrix: Array, slots: Array, coefficients: Array, sums: Array) -> N
             if weight:
                 for t in range(len(out)):
                     out[t] += weight * row[t]
-
-
-@compiled
-def join_square(kept: Array, slots: Array, members: Array, fresh: Array, square: Array) -> None:
-    """The members' kernel matrix, from kept rows and from `fresh`: that of those without a slot."""
-    places, count = slots.copy(), 0
-    for i in range(len(slots)):
-        places[i], count = count, count + (slots[i] < 0)
-    for i in range(len(slots)):
-        if slots[i] >= 0:
-            for j in range(len(slots)):
-                square[i, j] = kept[slots[i], members[j]]
-    for i in range(len(slots)):
-        if slots[i] < 0:
-            for j in range(len(slots)):
-                square[i, j] = fresh[places[i], places[j]] if slots[j] < 0 else square[j, i]

@@ -23,10 +23,16 @@ class Variables:
         return Variables(terms, self.rows[used], self.beta[index], self.g[index])
 
     @cached_property
-    def bounds(self) -> Array:
+    def bounds(self) -> tuple[Array, Array]:
         reach = self.terms.sign * self.terms.cap
-        return np.array([np.minimum(reach, 0), np.maximum(reach, 0)])
+        return np.minimum(reach, 0), np.maximum(reach, 0)
 
     @property
     def free(self) -> Array:
         return (self.beta > self.bounds[0]) & (self.beta < self.bounds[1])
+
+
+def estimated_gap(terms: Terms, alpha: Array, slopes: Array) -> float:
+    """For the progress display: each term's share of the gap, over the dual's linear part."""
+    gap = np.maximum(slopes, 0) @ (terms.cap - alpha) - np.minimum(slopes, 0) @ alpha
+    return float(gap / (gap + abs(terms.gain(alpha)) + 1e-300))
