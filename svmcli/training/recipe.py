@@ -15,7 +15,7 @@ from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.machine import Machine
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training import native, sgd, subproblems
+from svmcli.training import native, pairs, sgd, subproblems
 from svmcli.training.examples import Examples, Totals, class_weights, resolve
 from svmcli.training.formulations import fit_of_weights
 from svmcli.training.hard_margin import Overlap
@@ -92,12 +92,27 @@ class Recipe:
             "This fit",
             "Raise --memory, or train on part of the rows.",
         )
-        return subproblems.split(examples, self.rule, self.class_weights)
+        if not self._pairs_go_together(examples, control):
+            return subproblems.split(examples, self.rule, self.class_weights)
+        assert examples.labels is not None
+        weights = examples.row_weights * self.class_weights[examples.labels]
+        everyone = np.arange(len(examples))
+        return [Subproblem(examples.features, everyone, examples.labels, weights, self.rule)]
+
+    def _pairs_go_together(self, examples: Examples, control: Control) -> bool:
+        if self.rule.scheme != "ovo" or examples.labels is None or control.cluster:
+            return False
+        mean_pair = 2 * len(examples) / self.rule.n_classes
+        work = self.rule.n_functions * (mean_pair + SETUP_ROWS) ** 3
+        small = work <= (self.small_rows + SETUP_ROWS) ** 3
+        return not small and pairs.suits(self.settings, self.kernel, examples.labels)
 
     def _fit_subproblem(
         self, small: bool, subproblem: Subproblem, control: Control
     ) -> SubproblemFit:
         settings, kernel = self.settings, self.kernel
+        if subproblem.rule.scheme == "ovo":
+            return pairs.fit(subproblem, settings, kernel, control)
         if trivial := subproblems.one_sided_fit(subproblem, settings):
             return trivial
         subproblem = subproblem.loaded()
@@ -116,6 +131,8 @@ class Recipe:
     def _subproblem_path(
         self, subproblem: Subproblem, costs: Sequence[float], control: Control
     ) -> Iterator[SubproblemFit]:
+        if subproblem.rule.scheme == "ovo":
+            return pairs.path(subproblem, self.settings, self.kernel, control, costs)
         if trivial := subproblems.one_sided_fit(subproblem, self.settings):
             return iter([trivial] * len(costs))
         return native.path(subproblem, self.settings, self.kernel, control, costs)

@@ -37,10 +37,10 @@ class KernelMatrix:
         self._bounds: Array | None = None
 
     @staticmethod
-    def single_if_safe(
-        kernel: Kernel, features: Features, diagonal: Array, control: Control
-    ) -> "KernelMatrix":
-        if SINGLE_RANGE[0] < np.abs(diagonal).max() < SINGLE_RANGE[1]:
+    def of(kernel: Kernel, features: Features, double: bool, control: Control) -> "KernelMatrix":
+        """In float32, unless that is unsafe or `double` is asked for."""
+        diagonal = kernel.diagonal(features)
+        if not double and SINGLE_RANGE[0] < np.abs(diagonal).max() < SINGLE_RANGE[1]:
             matrix = KernelMatrix(kernel, features, diagonal, np.float32, control)
             cells = matrix.packed.rows[:, : 1 + matrix.evaluator.formula.numbers]
             if not kernel.is_radial or np.abs(cells).max() < SINGLE_REACH:
@@ -100,9 +100,10 @@ class KernelMatrix:
             above = band.start + width if whole else len(sources)
             for start in range(0, above, BAND):
                 part = slice(start, min(start + BAND, above))
-                rows[part, band] = self.evaluator.matrix(left.take(part), columns)[:, :width]
+                values = self.evaluator.matrix(left.take(part), columns)[:, :width]
+                rows[part, band] = values
                 if whole:
-                    rows[band, part] = rows[part, band].T
+                    rows[band, part] = values.T
 
         threads = self.evaluator.threads_worth(rows.size, self.control)
         self.control.share(fill, bands(count, BAND // 4 if whole else BAND, threads))

@@ -53,6 +53,7 @@ class KernelSolver:
             self._use_matrix(double=tol is not None and len(terms) <= BLAS_BLOCK)
         alpha, bias = self._start(terms)
         scores, blocks = self._scores(terms, alpha, afresh=True), 0
+        solver = "block SMO"
         while True:
             ascent = Ascent(self.matrix, groups, constant, finest, patience, self.control)
             alpha, bias, scores, reached = self._settle(ascent, terms, alpha, bias, scores, allowed)
@@ -64,11 +65,14 @@ class KernelSolver:
                 if ascent.crawling:
                     goal = allowed / 2 if tol is None else EXACT * terms.scale
                     alpha, bias, scores = self._newton(terms, alpha, bias, scores, goal)
+                    solver = "block SMO and Newton"
                 continue
             doubt = 0.0
             if tol is not None and rounded:
                 bias, doubt = self._verify(terms, alpha, bias, scores)
-            solution = replace(certify(terms, alpha, bias, scores), iterations=blocks)
+            solution = replace(
+                certify(terms, alpha, bias, scores), solver=solver, iterations=blocks
+            )
             self.last = terms, solution
             close = reached if tol is None else solution.gap <= tol * (1 - doubt)
             # A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap.
@@ -76,27 +80,18 @@ class KernelSolver:
             vanished = not terms.margin.any() and size < VANISHED
             if tol is None or close or not reached or self.control.expired or vanished:
                 return replace(solution, finished=close)
-            # The gap falls roughly in step with the violation.
-            allowed *= np.clip(0.5 * tol / solution.gap, 0.01, 0.3)
+            allowed = tightened(allowed, solution.gap, tol)
 
     def _use_matrix(self, double: bool) -> None:
-        kernel, rows, control = self.kernel, self.features, self.control
-        if double:
-            self.matrix = KernelMatrix(kernel, rows, self.diagonal, np.float64, control)
-        else:
-            self.matrix = KernelMatrix.single_if_safe(kernel, rows, self.diagonal, control)
-        if len(rows) <= min(KEPT_WHOLE, len(self.matrix.kept)):
+        self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
+        if len(self.features) <= min(KEPT_WHOLE, len(self.matrix.kept)):
             self.matrix.keep(self.matrix.everyone)
 
     def _start(self, terms: Terms) -> tuple[Array, Array]:
         if self.last is None:
             return terms.first_alphas(), np.zeros(len(terms.bias_reward))
         before, last = self.last
-        alpha, capped = last.alpha, last.alpha == before.cap
-        # Support vectors at their cap tend to stay at it, and free ones where they are.
-        if terms.bias_reward.any() or 2 * np.count_nonzero(capped) > np.count_nonzero(alpha):
-            alpha = np.minimum(alpha / before.cap, 1) * terms.cap
-        return alpha, last.bias / last.stretch
+        return warm_start(terms, before, last.alpha), last.bias / last.stretch
 
     def _scores(self, terms: Terms, alpha: Array, afresh: bool = False) -> Array:
         if afresh:
@@ -158,7 +153,7 @@ class KernelSolver:
         np.maximum.at(
             urges, terms.row, np.where(free, np.inf, np.where(alpha > 0, -slopes, slopes))
         )
-        nearest = np.argsort(-urges)[: self._newton_rows(np.count_nonzero(free))]
+        nearest = np.argsort(-urges)[: self._newton_rows(int(np.count_nonzero(free)))]
         index = np.flatnonzero(np.isin(terms.row, nearest))
         part, rows = terms.take(index).compacted()
         held = terms.signed_sums(alpha) - part.signed_sums(alpha[index])
@@ -209,6 +204,19 @@ class KernelSolver:
             scores[rows], errors[rows] = true, 0
             if terms.rival is None:
                 bias = terms.best_bias(alpha, scores)
+
+
+def warm_start(terms: Terms, before: Terms, alpha: Array) -> Array:
+    """Alphas for larger caps. Those at their cap tend to stay at it, and free ones in place."""
+    mostly_capped = 2 * np.count_nonzero(alpha == before.cap) > np.count_nonzero(alpha)
+    if terms.bias_reward.any() or mostly_capped:
+        return np.minimum(alpha / before.cap, 1) * terms.cap
+    return alpha
+
+
+def tightened(violation: float, gap: float, tol: float) -> float:
+    """The violation to aim for next. The gap falls roughly in step with it."""
+    return violation * min(max(0.5 * tol / gap, 0.01), 0.3)
 
 
 def _slopes(terms: Terms, alpha: Array, bias: Array, scores: Array) -> Array:
