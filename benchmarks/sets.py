@@ -11,6 +11,8 @@ import subprocess
 import sys
 import warnings
 import zlib
+from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,12 +31,14 @@ def path(name: str, half: str = "train") -> Path:
         with TemporaryDirectory() as scratch:
             for which, frame in zip(("train", "test"), BUILDERS[name](Path(scratch)), strict=True):
                 frame.convert_dtypes().to_csv(FOLDER / f"{name}.{which}.csv", index=False)
-    if not rows or half == "test":
-        return whole
-    head = FOLDER / f"{name}.first{rows}.csv"
+    return head_of(whole, int(rows)) if rows and half == "train" else whole
+
+
+def head_of(whole: Path, rows: int) -> Path:
+    head = whole.with_suffix(f".first{rows}.csv")
     if not head.exists():
         with whole.open() as lines:
-            head.write_text("".join(next(lines) for _ in range(int(rows) + 1)))
+            head.write_text("".join(islice(lines, rows + 1)))
     return head
 
 
@@ -168,6 +172,10 @@ def _diamonds(scratch: Path) -> list[pd.DataFrame]:
     return _halves(frame.assign(price=frame["price"] / 1000), "price")
 
 
+def _modeldata(name: str, label: str, *dropped: str) -> Callable[[Path], list[pd.DataFrame]]:
+    return lambda at: _halves(_r_table("modeldata", name, at).drop(columns=list(dropped)), label)
+
+
 BUILDERS = {
     "letter": lambda at: _halves(_r_table("mlbench", "LetterRecognition", at), "lettr", 16_000),
     "shuttle": lambda at: _halves(_r_table("mlbench", "Shuttle", at), "Class", 43_500),
@@ -177,4 +185,11 @@ BUILDERS = {
     "flights": _flights,
     "imdb": _imdb,
     "diamonds": _diamonds,
+    "spam": lambda at: _halves(_r_table("kernlab", "spam", at), "type"),
+    "dna": lambda at: _halves(_r_table("mlbench", "DNA", at), "Class"),
+    "churn": _modeldata("mlc_churn", "churn"),
+    "cells": _modeldata("cells", "class", "case"),
+    "hpc": _modeldata("hpc_data", "class"),
+    "ames": _modeldata("ames", "Sale_Price"),
+    "concrete": _modeldata("concrete", "compressive_strength"),
 }

@@ -96,7 +96,11 @@ def _squared_slopes(
     examples: Examples, settings: Settings, control: Control
 ) -> tuple[Array, Array, Array]:
     """Their sum for each feature; the probes' numeric features, and the squares at those."""
-    machine = _pilot(replace(examples, relevance=None), settings, control)
+    features = examples.features
+    if features.mostly_filled and not features.levels:  # being there tells nothing of such values
+        features = features.densified()
+    examples = replace(examples, features=features, relevance=None)
+    machine = _pilot(examples, settings, control)
     count = int(np.clip(PROBED_CELLS // examples.features.width, 100, PROBES))
     probes, vectors = _sample(examples, count), machine.support.vectors
     rows, entries, width = probes.features, machine.coefficients, vectors.dense.shape[1]

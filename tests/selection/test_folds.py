@@ -15,7 +15,7 @@ from svmcli.errors import SvmError
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.selection.folds import Fold, out_of_fold, widen
-from svmcli.selection.race import Heat
+from svmcli.selection.judging import EncodedFold
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import ReadOptions, Settings
 from svmcli.table.reader import read_training
@@ -51,6 +51,7 @@ def spoiled(table, rows):
     """With these rows far off, in a new category and with new words."""
     table = table.copy()
     table.loc[rows, ["size", "mass", "colour", "note"]] = [1e6, -1e6, "green", "good good newt"]
+    table.loc[rows, "size"] += np.flatnonzero(rows)  # or they would be copies, and share a fold
     return table
 
 
@@ -82,11 +83,13 @@ def test_no_held_out_row_influences_its_own_fold(scale):
 
 def test_no_held_out_row_influences_what_a_search_trains_on():
     held_out, options = np.arange(60) < 12, ReadOptions(text=("note",))
+    settings = Settings(kernel="laplace", scale="rank", learn_relevance=True)
     clean, dirty = (
-        Heat.of(Fold.of(read_training(table, options), held_out, Settings()), None)
+        EncodedFold.of(Fold.of(read_training(table, options), held_out, settings), Control())
         for table in (mixed_table(), spoiled(mixed_table(), held_out))
     )
     assert (clean.examples.features.to_dense() == dirty.examples.features.to_dense()).all()
+    assert (clean.examples.relevance == dirty.examples.relevance).all()
     assert dirty.features.dense.max() > 1e5
 
 

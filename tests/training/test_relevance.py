@@ -20,7 +20,7 @@ from svmcli.training.relevance import learn_relevance
 @pytest.mark.parametrize("seed", range(5))
 def test_gamma_scale_is_one_over_the_mean_distance(seed):
     random = np.random.default_rng(seed)
-    numbers = random.integers(-3, 4, (40, 3)) + [0, 0.5, 1.7e9]
+    numbers = random.integers(-3, 4, (40, 3)) + np.array([0, 0.5, 1.7e9])
     codes = random.integers([-1, 2], [2, 6], (40, 2)).astype(np.int32)
     rest = random.integers(-2, 3, (40, 5)) * (random.random((40, 5)) < 0.4)
     features = Features(numbers, codes, 6, sparse.csr_array(rest, dtype=float))
@@ -45,6 +45,8 @@ def test_relevance_is_the_root_mean_square_slope(classes):
     expected = np.array([steepness(step) for step in 1e-6 * np.eye(4)])
     relevance = learn_relevance(data, settings, Control())
     assert relevance / relevance.sum() == approx(expected / expected.sum(), abs=0.005)
+    as_sparse = examples(sparse.csr_array(X), y)
+    assert learn_relevance(as_sparse, settings, Control()) == approx(relevance)
     distances = mean_distances(data.features, np.ones(90))
     assert relevance @ distances == approx(distances.sum())
 
@@ -63,8 +65,8 @@ def test_the_columns_that_matter_count_most(kernel, scale, tmp_path):
     rows, options = table(500, 0), {"kernel": kernel, "scale": scale, "C": 4}
     model = svmcli.train(rows, learn_relevance=True, **options).model
     relevance = dict(zip(model.encoder.feature_names, model.machine.relevance, strict=True))
-    noise = [value for name, value in relevance.items() if "n1" in name or "tint" in name]
-    assert min(model.machine.relevance[0], relevance["kind=a"]) > 2 * max(noise)
+    of_x, *of_noise = model.machine.relevance[:4]
+    assert of_x > 2 * max(of_noise) and relevance["kind=a"] > 2 * relevance["tint=a"]
     svmcli.save(model, tmp_path / "model")
     report = svmcli.loss(svmcli.load(tmp_path / "model"), rows)
     assert report.totals()["objective"] == approx(model.machine.certificate.objective, rel=1e-6)
