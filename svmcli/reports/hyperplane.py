@@ -107,7 +107,7 @@ def _as_in_the_file(typed: list[str], classes: tuple[str, ...]) -> dict[str, str
     return spelt
 
 
-def _check_lengths(plane: Hyperplane, features: list[str]) -> None:
+def _check_lengths(plane: Hyperplane, features: Sequence[str]) -> None:
     for weights in plane.weights.values():
         if len(weights) != len(features):
             raise SvmError(

@@ -55,10 +55,8 @@ class ShownWeights:
         return np.argsort(-feature_effects(self.scaled[functions], self.deviations), kind="stable")
 
     def names(self, model: Model, places: Array) -> list[str]:
-        if stays_sparse(model.encoder):
-            return column_names(model.schema, self.features[places])
         names = model.encoder.feature_names
-        return [names[place] for place in places]
+        return [names[feature] for feature in self.features[places]]
 
     def table(self, model: Model, limit: int) -> tuple[list[str], list[list[Any]]]:
         """Header and rows: the features of largest effect, then the bias."""

@@ -86,7 +86,7 @@ def test_cross_validated_figures_stand_beside_training_ones(svm):
     assert fit["training"]["accuracy"] == 1
     assert fit["cv"]["accuracy"] < 0.9
     assert fit["cv"].keys() == svm.json("evaluate", MODEL, svm.sample("iris")).keys()
-    assert "cross-validated  95% interval  training rows" in svm(*options).stdout
+    assert "cross-validated 95% interval training rows" in " ".join(svm(*options).stdout.split())
 
 
 def test_no_hard_margin_shows_the_witness_and_saves_nothing(svm):
