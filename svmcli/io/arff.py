@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from svmcli.errors import SvmError
 from svmcli.io.csv_dialect import Start, open_delimited
+from svmcli.io.csv_rows import Purpose
 from svmcli.io.lines import Lines
 from svmcli.io.table import Table, check_width
 from svmcli.settings import ReadOptions
@@ -32,7 +33,7 @@ def is_arff(lines: Lines) -> bool:
     return False
 
 
-def open_arff(lines: Lines, keep_empty: bool, quiet: bool) -> Table:
+def open_arff(lines: Lines, purpose: Purpose) -> Table:
     declared = [found for line in _declarations(lines) if (found := _ATTRIBUTE.match(line))]
     check_width(lines.name, len(declared))
     names = tuple(" ".join(_unquoted(found[1]).split()) for found in declared)
@@ -41,7 +42,7 @@ def open_arff(lines: Lines, keep_empty: bool, quiet: bool) -> Table:
     if not names or any(line.lstrip().startswith("{") for line in lines.peek(first_rows)):
         raise SvmError(f"{lines.name} is sparse ARFF, or declares no column. Save it as CSV.")
     start = Start(",", titles=0, header_lines=0, header=names, required=len(names))
-    table = open_delimited(lines, start, ReadOptions(header=True), keep_empty, quiet)
+    table = open_delimited(lines, start, ReadOptions(header=True), purpose)
     nominal = [column for column, found in enumerate(declared) if found[2].startswith("{")]
     return replace(table, categorical=frozenset(nominal))
 

@@ -4,12 +4,13 @@ It needs each column's type, which the blocks before have shown. It gives up on 
 not fit them, and so never decides what a file means or words an error.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 
-from svmcli.io.cells import Words
+from svmcli.io.cells import Words, plain_numbers
 from svmcli.io.table import Split
 from svmcli.kernels.features import Array
 
@@ -17,7 +18,11 @@ FLOAT = "f8"
 # Integers are read twice as fast, but NumPy before 2.3 would take 1.5 for the integer 1.
 INTEGER = "i8" if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else FLOAT
 LONGEST_PACKED = 32  # characters; longer cells are cheaper as Python strings
+SPARE_CHARACTERS = 6  # a later cell that fills them all costs its block the fast way
+LARGEST_INTEGER = 2**62
 UNREAD = "U1"
+# NumPy reads no gap as a number, so the two commonest are respelt, in ways that no program writes.
+AS_NAN = {"": "+nAn", "NA": "+nAN"}
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-mixed bits
 
 
@@ -28,19 +33,29 @@ class ColumnTypes:
         self._numbers: dict[int, str] = {}
         self._longest: dict[int, int] = {}  # cell of each column that is read as words
         self._trust_integers = True
+        self.gaps: set[str] = set()  # the spellings seen among numbers
 
-    def saw_numbers(self, column: int, cells: Sequence[str], numbers: Array) -> None:
-        whole = "".join(cells).replace("-", "").isdigit() and np.abs(numbers).max() < 2**62
+    def read_numbers(self, column: int, cells: Sequence[str]) -> Array | None:
+        """The numbers, if each cell is a plain one or a common gap. Notes their type."""
+        numbers = plain_numbers(cells)
+        if numbers is None:
+            numbers = plain_numbers(list(map(AS_NAN.get, cells, cells)))
+            if numbers is None:
+                return None
+            self.gaps.update(gap for gap in AS_NAN if gap in cells)
+        digits_only = "".join(cells).replace("-", "").isdigit()
+        whole = digits_only and np.abs(numbers).max() < LARGEST_INTEGER  # never so with a NaN
         if not whole and self._numbers.get(column) == INTEGER:
             self._trust_integers = False  # or each such column could cost a block
         self._numbers[column] = INTEGER if whole else FLOAT
+        return numbers
 
     def saw_words(self, column: int, words: Words) -> None:
         longest = max(map(len, words.values), default=0)
         self._longest[column] = max(longest, self._longest.get(column, 0))
 
     def of_numbers(self, column: int, ascii_only: bool) -> str:
-        if column in self._longest:  # it has gaps or signs
+        if column in self._longest:  # it has signs, or other words for a gap
             return self.of_words(column, ascii_only)
         return self._numbers.get(column, FLOAT) if self._trust_integers else FLOAT
 
@@ -48,7 +63,7 @@ class ColumnTypes:
         longest = self._longest.get(column, LONGEST_PACKED)
         if longest >= LONGEST_PACKED:
             return "O"
-        room = (longest // 8 + 1) * 8  # whole 64-bit words, and a spare place to show a longer cell
+        room = math.ceil((longest + SPARE_CHARACTERS) / 8) * 8  # whole 64-bit words
         return f"S{room}" if ascii_only else f"U{room}"
 
 
@@ -62,12 +77,15 @@ def has_plain_quotes(text: str, delimiter: str) -> bool:
     return bool(np.isin(outside, list(f'"\n{delimiter}'.encode())).all())
 
 
-def load(text: str, delimiter: str, types: Sequence[str], numeric: Sequence[int]) -> Split | None:
+def load(
+    text: str, delimiter: str, types: Sequence[str], numeric: Sequence[int], gaps: set[str]
+) -> Split | None:
     """What `Block.split` gives, if each line is a row of these types."""
     aligned = delimiter == " " and ("  " in text or "\n " in "\n" + text)
     if aligned or text.isspace():
         return None
-    lines = text.split("\n")[:-1]
+    respell = gaps and delimiter in ",;|\t " and "+nA" not in text
+    lines = (_with_nans(text, delimiter, gaps) if respell else text).split("\n")[:-1]
     # Neighbours of one type share a field, so a wide table costs nothing for each column.
     runs = [
         (kind, list(columns)) for kind, columns in groupby(range(len(types)), types.__getitem__)
@@ -77,7 +95,7 @@ def load(text: str, delimiter: str, types: Sequence[str], numeric: Sequence[int]
         table = np.loadtxt(lines, fields, None, delimiter, quotechar='"', ndmin=1)
     except ValueError:
         return None
-    numbers = np.empty((len(table), len(types)))
+    numbers = np.full((len(table), len(types)), np.nan)
     words: dict[int, Words] = {}
     for name, (kind, columns) in zip(fields.names or (), runs, strict=True):
         if kind in (INTEGER, FLOAT):
@@ -86,11 +104,25 @@ def load(text: str, delimiter: str, types: Sequence[str], numeric: Sequence[int]
             for column, cells in zip(columns, table[name].T, strict=True):
                 if (found := _words(cells)) is None:
                     return None
-                words[column] = found
-    surely_filled = INTEGER in types or FLOAT in types  # an empty cell is no number
-    if len(table) < len(lines) or (not surely_filled and _has_blank_row(words, len(table))):
+                words[column] = _without_nans(found) if respell else found
+    if len(table) < len(lines) or _may_have_blank_row(numbers, words):
         return None
     return numbers.take(np.array(numeric, np.intp), axis=1), words
+
+
+def _with_nans(text: str, delimiter: str, gaps: set[str]) -> str:
+    if "NA" in gaps:
+        text = text.replace("NA", AS_NAN["NA"])
+    content = np.frombuffer(text.encode(), np.uint8)
+    ends_cell = (content == ord(delimiter)) | (content == ord("\n"))
+    empty = np.flatnonzero(ends_cell & np.roll(ends_cell, 1))  # the text ends in a line break
+    nan = np.frombuffer(AS_NAN[""].encode(), np.uint8)
+    return np.insert(content, empty.repeat(len(nan)), np.tile(nan, len(empty))).tobytes().decode()
+
+
+def _without_nans(words: Words) -> Words:
+    values = [value.replace(AS_NAN[""], "").replace(AS_NAN["NA"], "NA") for value in words.values]
+    return Words(values, words.codes)
 
 
 def _words(cells: Array) -> Words | None:
@@ -112,9 +144,10 @@ def _words(cells: Array) -> Words | None:
     return Words(values.tolist(), codes)
 
 
-def _has_blank_row(words: dict[int, Words], count: int) -> bool:
-    blank = np.ones(count, bool)
+def _may_have_blank_row(numbers: Array, words: dict[int, Words]) -> bool:
+    rows = np.flatnonzero(np.isnan(numbers).all(axis=1))
     for column in words.values():
-        if blank.any():
-            blank &= np.array([not value.strip() for value in column.values])[column.codes]
-    return bool(blank.any())
+        if len(rows):
+            blank = np.array([not value.strip() for value in column.values])
+            rows = rows[blank[column.codes[rows]]]
+    return len(rows) > 0

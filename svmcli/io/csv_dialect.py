@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from svmcli.errors import SvmError, UsageError
 from svmcli.io.cells import is_gap, is_numeral
 from svmcli.io.csv_records import Record, Records
-from svmcli.io.csv_rows import Layout, read_blocks
+from svmcli.io.csv_rows import Layout, Purpose, read_blocks
 from svmcli.io.lines import Lines
 from svmcli.io.names import LABEL_NAMES, counted, fold, listing
 from svmcli.io.table import Table, check_width
@@ -38,9 +38,7 @@ class Start:
     required: int  # cells in each row
 
 
-def open_delimited(
-    lines: Lines, start: Start, options: ReadOptions, keep_empty: bool, quiet: bool
-) -> Table:
+def open_delimited(lines: Lines, start: Start, options: ReadOptions, purpose: Purpose) -> Table:
     notes = []
     if start.delimiter != "," and len(start.header) > 1 and not options.delimiter:
         notes.append(f"separated by {DELIMITERS.get(start.delimiter, start.delimiter)}s")
@@ -55,8 +53,8 @@ def open_delimited(
     if start.header_lines and _has_row_names(lines, start, quoted):
         header, required = ("row.names", *header), required + 1
         notes.append("each row starts with its name, as R writes them")
-    layout = Layout(lines.name, start.delimiter, len(header), required, keep_empty)
-    blocks = read_blocks(lines, layout, quiet)
+    layout = Layout(lines.name, start.delimiter, len(header), required, purpose)
+    blocks = read_blocks(lines, layout)
     return Table(lines.name, header, next(blocks), blocks, start.delimiter, lines.live, (*notes,))
 
 

@@ -10,12 +10,21 @@ import numpy as np
 
 from svmcli.errors import SvmError, notices
 from svmcli.io import csv_bulk
-from svmcli.io.cells import Words, has_padding, plain_numbers
+from svmcli.io.cells import Words, has_padding
 from svmcli.io.csv_records import Record, Records
 from svmcli.io.lines import Lines
 from svmcli.io.names import counted
 from svmcli.io.table import Split
 from svmcli.kernels.features import Array
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """How rows are handed out. The defaults suit training."""
+
+    keep_empty: bool = False  # rows of empty cells are rows, unless the file ends with them
+    head_characters: int | None = None  # fewer than usual, where the kinds of columns are known
+    quiet: bool = False
 
 
 @dataclass
@@ -26,19 +35,19 @@ class Layout:
     delimiter: str
     width: int
     required: int  # cells in a row: unnamed columns at the end may be missing
-    keep_empty: bool  # rows of empty cells are rows, unless the file ends with them
+    purpose: Purpose
     types: csv_bulk.ColumnTypes = field(default_factory=csv_bulk.ColumnTypes)
     empty_rows: int = 0  # skipped
     kept_rows: int = 0  # of empty cells
     stray_quotes: int = 0  # lines
 
 
-def read_blocks(lines: Lines, layout: Layout, quiet: bool) -> Iterator[TextBlock]:
+def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
     """At least one block, even if it has no rows."""
     yield TextBlock(lines, layout, first=True)
     while (block := TextBlock(lines, layout)).line_count:
         yield block
-    if quiet:
+    if layout.purpose.quiet:
         return
     if layout.empty_rows:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
@@ -58,7 +67,7 @@ class TextBlock:
     def __init__(self, source: Lines, layout: Layout, first: bool = False) -> None:
         self._source, self._layout = source, layout
         self._first_line = source.number
-        self._text = source.take()
+        self._text = source.take(layout.purpose.head_characters if first else None)
         self.line_count = source.number - self._first_line
         self._columns: list[Sequence[str]] | None = None
         self._row_lines: list[int] = []  # on which each row starts
@@ -117,10 +126,7 @@ class TextBlock:
 
     def _plain_numbers(self, column: int) -> Array | None:
         if column not in self._plain:
-            cells = self.text(column)
-            numbers = self._plain[column] = plain_numbers(cells)
-            if numbers is not None and cells:
-                self._layout.types.saw_numbers(column, cells, numbers)
+            self._plain[column] = self._layout.types.read_numbers(column, self.text(column))
         return self._plain[column]
 
     def _split_in_bulk(self, numeric: Sequence[int], textual: Sequence[int]) -> Split | None:
@@ -130,7 +136,7 @@ class TextBlock:
             types[column] = layout.types.of_numbers(column, ascii_only)
         for column in textual:
             types[column] = layout.types.of_words(column, ascii_only)
-        return csv_bulk.load(self._text, layout.delimiter, types, numeric)
+        return csv_bulk.load(self._text, layout.delimiter, types, numeric, layout.types.gaps)
 
     def _cut(self) -> list[Sequence[str]]:
         """The cells by column."""
@@ -148,7 +154,7 @@ class TextBlock:
                     cells += record if len(record) == width else self._fitted(record, start)
                     self._row_lines.append(self._first_line + start)
                     empty_at_end = 0
-                elif layout.keep_empty and (len(record) > 1 or '"' in lines[start]):
+                elif layout.purpose.keep_empty and (len(record) > 1 or '"' in lines[start]):
                     cells += [""] * width
                     self._row_lines.append(self._first_line + start)
                     layout.kept_rows += 1

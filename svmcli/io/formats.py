@@ -3,13 +3,14 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.io import csv_dialect, sources
 from svmcli.io.arff import is_arff, open_arff
+from svmcli.io.csv_rows import Purpose
 from svmcli.io.frames import open_frame
 from svmcli.io.libsvm import SparseTable, is_libsvm, open_libsvm
 from svmcli.io.lines import Lines
@@ -28,7 +29,7 @@ class Expected:
 
     find_start: Callable[[Lines, list[str], ReadOptions], csv_dialect.Start] = csv_dialect.recognise
     sparse: bool = False
-    keep_empty: bool = False  # a row of empty cells is a row
+    purpose: Purpose = field(default_factory=Purpose)
 
 
 UNKNOWN = Expected()
@@ -38,7 +39,7 @@ UNKNOWN = Expected()
 def open_table(
     part: Source, options: ReadOptions, expected: Expected = UNKNOWN
 ) -> Iterator[Table | SparseTable]:
-    with _open(part, options, expected, quiet=False) as table:
+    with _open(part, options, expected) as table:
         if isinstance(table, Table) and not sources.can_be_read_once_only(part):
             table = replace(table, again=partial(_blocks_again, part, options, expected))
         yield table
@@ -46,15 +47,14 @@ def open_table(
 
 def _blocks_again(part: Source, options: ReadOptions, expected: Expected) -> Iterator[Block]:
     """Quietly, since the notices would repeat those of the first reading."""
-    with _open(part, options, expected, quiet=True) as table:
+    quietly = replace(expected, purpose=replace(expected.purpose, quiet=True))
+    with _open(part, options, quietly) as table:
         assert isinstance(table, Table)
         yield from table.blocks()
 
 
 @contextmanager
-def _open(
-    part: Source, options: ReadOptions, expected: Expected, quiet: bool
-) -> Iterator[Table | SparseTable]:
+def _open(part: Source, options: ReadOptions, expected: Expected) -> Iterator[Table | SparseTable]:
     name = sources.name_of(part)
     if not sources.is_file(part):
         yield open_frame(part, name)
@@ -79,10 +79,10 @@ def _open(
         if not lines.peek(1):
             raise SvmError(f"{name} is empty. It needs a row for each example.")
         if not options.delimiter and is_arff(lines):
-            yield open_arff(lines, expected.keep_empty, quiet)
+            yield open_arff(lines, expected.purpose)
         elif not options.delimiter and is_libsvm(lines, expected.sparse):
             yield open_libsvm(lines, path.stat().st_size if path else 0)
         else:
             delimiters = csv_dialect.allowed_delimiters(lines, options.delimiter)
             start = expected.find_start(lines, delimiters, options)
-            yield csv_dialect.open_delimited(lines, start, options, expected.keep_empty, quiet)
+            yield csv_dialect.open_delimited(lines, start, options, expected.purpose)

@@ -53,11 +53,13 @@ class Lines:
         self._ready = self._ready.split("\n", count)[-1]
         self.number += count
 
-    def take(self) -> str:
-        """The lines at hand, at least one; "" at the end."""
+    def take(self, enough: int | None = None) -> str:
+        """The lines at hand, or as many as make `enough` characters. "" only at the end."""
         while not self._ready and self._fill():
             pass
-        text, self._ready = self._ready, ""
+        end = self._ready.find("\n", enough) + 1 if enough else 0
+        text = self._ready[:end] or self._ready
+        self._ready = self._ready[len(text) :]
         self.number += text.count("\n")
         return text
 
@@ -78,7 +80,7 @@ class Lines:
             return False
         with reading(self.name):
             content = self._read(READ_BYTES)
-        self._ended = not content
+        self._ended = not content if self.live else len(content) < READ_BYTES
         text = self._decode(content)
         if self._ended and (text or self._unfinished) and not text.endswith("\n"):
             text += "\n"
@@ -96,7 +98,7 @@ class Lines:
 
     def _decode(self, content: bytes) -> str:
         try:
-            text = self._decoder.decode(content, final=not content)
+            text = self._decoder.decode(content, final=self._ended)
         except UnicodeError as error:
             before = content[: getattr(error, "start", 0)].decode("latin-1")
         else:

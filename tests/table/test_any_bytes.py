@@ -17,6 +17,7 @@ CASES = int(os.environ.get("FUZZ_CASES", 400))
 MIXED = "id,a,b,c,label\n" + "".join(
     f"{i},{i % 5}.5,{i % 3},{'uvw'[i % 3]},{'ny'[i % 2]}\n" for i in range(12)
 )
+GAPPY = MIXED.replace("1.5", "").replace(",2,", ",NA,").replace("v", '"DNA"').replace("w", "")
 SPARSE = "+1 1:0.5 3:2\n-1 2:-1e-2\n" * 4
 PIECES = [
     *',,,;\t| \n\n\n\r""#:-+.%$()_0019eé\0\ufeff\u2028\x1c',
@@ -75,7 +76,11 @@ def test_a_result_or_a_clear_error(read):
     assert results > CASES / 10
 
 
-@pytest.mark.parametrize(("text", "first"), [(MIXED, 15), (SPARSE, 13)], ids=["csv", "libsvm"])
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [(MIXED, 15), (GAPPY, 15), (GAPPY.replace(",", "\t"), 15), (SPARSE, 13)],
+    ids=["csv", "gaps", "tsv", "libsvm"],
+)
 def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
     read, small_blocks, text, first
 ):
@@ -93,7 +98,7 @@ def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
             data.sparse is None or data.sparse.toarray().tolist(),
         )
 
-    for _ in range(CASES // 2):
+    for _ in range(CASES // 4):
         content = mutated(rng, text, first)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("svmcli.io.csv_bulk.load", lambda *_: None)

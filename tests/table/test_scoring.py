@@ -153,6 +153,12 @@ def test_a_row_of_empty_cells_is_answered_unless_the_file_ends_so(read, schema, 
     assert read.score(text, schema, labelled=True).rows.tolist() == [1, 2]
 
 
+def test_a_report_on_a_one_class_model_numbers_rows_as_training_did(read):
+    text = "a,b\n1,1\n,\n2,5\n"
+    data = read(text, "one-class")
+    assert read.plain(read.score(text, data.schema, labelled=True)) == [[1, 1], [2, 5]]
+
+
 def test_a_table_of_one_column(read):
     schema = read("a;label\n1,5;x\n2;y\n").schema
     saved = pd.DataFrame({"a": [None, 1, None]}).to_csv(index=False, decimal=",", sep=";")

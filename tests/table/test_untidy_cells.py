@@ -130,11 +130,20 @@ def test_headerless_rows_of_new_categories_are_scored(read):
     assert len(read.score("y,z\n" * 4, schema)) == 4
 
 
-def test_bulk_reading_keeps_every_cell_whole(read, small_blocks):
-    small_blocks(300)
+@pytest.mark.parametrize("size", [60, 300])
+def test_bulk_reading_keeps_every_cell_whole(read, small_blocks, size):
+    small_blocks(size)
     rng = random.Random(0)
-    words = ["u", "v"] * 100 + [rng.choice("aé") * rng.randrange(1, 45) for _ in range(300)]
-    numbers = ["1"] * 300 + [rng.choice(["2", "1.5", "1e3", "9" * 25, ""]) for _ in range(200)]
+    words = ["u", "DNA", "NA", ""] * 50 + [
+        rng.choice("aé") * rng.randrange(1, 45) for _ in range(300)
+    ]
+    numbers = (
+        ["1"] * 100
+        + ["", "NA"] * 100
+        + [rng.choice(["2", "1.5", "1e3", "9" * 25, ""]) for _ in range(200)]
+    )
     text = "c,a,label\n" + "".join(f"{c},{a},x\n" for c, a in zip(words, numbers, strict=True))
-    expected = [[float(a) if a else None, c, "x"] for c, a in zip(words, numbers, strict=True)]
+    expected = [
+        [None if a in ("", "NA") else float(a), c, "x"] for c, a in zip(words, numbers, strict=True)
+    ]
     assert read.plain(read(text)) == expected

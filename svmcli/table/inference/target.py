@@ -22,7 +22,8 @@ SAMPLED_ROWS, FIRST_COLUMNS, LAST_COLUMNS = 200, 20, 10
 MOST_RIVALS = 3  # more columns of few values are ordinary features, such as indicators
 
 _LIKE_A_TARGET = re.compile(
-    r"\b(label|target|class|outcome|response|result|diagnosis|survived|churn|(sale)?price)\b"
+    r"\b(label|target|class|outcome|response|result"
+    r"|diagnosis|species|sentiment|survived|churn|(sale)?price)\b"
 )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.io.cells import ANY_CURRENCY, Words, is_gap
+from svmcli.io.csv_rows import Purpose
 from svmcli.io.formats import Expected, open_table
 from svmcli.io.libsvm import SparseBlock, SparseTable
 from svmcli.io.names import Names, counted, listing, quoted
@@ -27,6 +28,7 @@ from svmcli.table.reader.model_columns import find_start, match_columns
 from svmcli.table.reader.sparse_rows import libsvm_drafts, matrix_draft, reads_indices, with_matrix
 
 CHUNK_ROWS = 2**15
+HEAD_CHARACTERS = 2**15  # enough to show each column's type to the fast tokeniser
 
 Drafts = Iterator[tuple[Dataset, Block | SparseBlock | None]]
 
@@ -48,13 +50,14 @@ def read_scoring(
     column of the input, as it is written. With `rest`, any other label that the model lacks counts
     as the class at that position.
     """
+    purpose = Purpose(keep_empty=not labelled, head_characters=HEAD_CHARACTERS)
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
     groups: dict[str, int] = {}
     carried: list[str] = []
     done = kept = excused = 0
     for part in parts_of(source):
-        for draft, block in _drafts(part, schema, options, labelled, all_columns):
+        for draft, block in _drafts(part, schema, options, purpose, labelled, all_columns):
             data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
             if data.labels is not None and rest is not None:
                 data = replace(data, labels=np.where(_unknown(draft, data), rest, data.labels))
@@ -129,14 +132,19 @@ class _Unseen:
 
 
 def _drafts(
-    part: Source, schema: Schema, options: ReadOptions, labelled: bool, all_columns: bool
+    part: Source,
+    schema: Schema,
+    options: ReadOptions,
+    purpose: Purpose,
+    labelled: bool,
+    all_columns: bool,
 ) -> Drafts:
     if hasattr(part, "tocsr"):
         yield matrix_draft(part, schema, labelled), None
         return
     schema = replace(schema, gap_words=(*schema.gap_words, *options.na))
     options = replace(options, na=schema.gap_words, group=options.group if labelled else None)
-    expected = Expected(partial(find_start, schema), reads_indices(schema), keep_empty=not labelled)
+    expected = Expected(partial(find_start, schema), reads_indices(schema), purpose)
     with open_table(part, options, expected) as table:
         if isinstance(table, SparseTable):
             yield from libsvm_drafts(table, schema, options, labelled)
