@@ -100,6 +100,8 @@ class Scene:
     ) -> "Scene":
         """The support vectors alone. `from_file` finds those at some positions in their table."""
         support = model.machine.support
+        if not len(support.rows):
+            raise SvmError("This model lists no support vectors. Name a file: svm plot MODEL DATA")
         if len(support.vectors) and model.settings.kernel != "precomputed":
             rows = Rows.held(model, _shuffled(len(support.vectors))[:MOST_DOTS], control)
         elif data := from_file(np.sort(_shuffled(len(support.rows))[:MOST_DOTS])):
