@@ -1,6 +1,5 @@
 """SVC, NuSVC, SVR, NuSVR and OneClassSVM."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,8 +19,6 @@ from svmcli.estimators.kernel_base import KernelEstimator
 from svmcli.kernels.features import Array
 from svmcli.settings import Scheme
 
-INFINITE_COST = 1e10  # what C=inf stands for in regression, which has no hard margin
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Classifier(ClassifierMixin, KernelEstimator):
@@ -31,10 +28,6 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     decision_function_shape: str = "ovr"
     break_ties: bool = False
     random_state: Any = None
-
-    def _problem(self) -> dict[str, Any]:
-        """The settings that say what a violation of the margin costs."""
-        raise NotImplementedError
 
     def fit(self, X: Matrix, y: Matrix, sample_weight: Matrix = None) -> Self:
         require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
@@ -52,7 +45,6 @@ class _Classifier(ClassifierMixin, KernelEstimator):
             class_weight=None if self.class_weight is None else by_name,
             probability=self._has_probabilities(),
             seed=self.random_state if isinstance(self.random_state, int | np.integer) else 0,
-            **self._problem(),
         )
         return self
 
@@ -98,9 +90,6 @@ class SVC(_Classifier):
 
     C: float = 1.0
 
-    def _problem(self) -> dict[str, Any]:
-        return {"C": self.C}
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NuSVC(_Classifier):
@@ -108,23 +97,15 @@ class NuSVC(_Classifier):
 
     nu: float = 0.5
 
-    def _problem(self) -> dict[str, Any]:
-        return {"nu": self.nu}
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Regressor(RegressorMixin, KernelEstimator):
     C: float = 1.0
 
-    def _problem(self) -> dict[str, Any]:
-        """The settings that say how wide the tube is."""
-        raise NotImplementedError
-
     def fit(self, X: Matrix, y: Matrix, sample_weight: Matrix = None) -> Self:
         X, y = self._training_input(X, y, y_numeric=True)
         weights = row_weights(sample_weight, len(y))
-        cost = INFINITE_COST if math.inf == self.C else self.C
-        self._fit(X, y.astype(float), weights, task="regress", C=cost, **self._problem())
+        self._fit(X, y.astype(float), weights, task="regress")
         return self
 
     def predict(self, X: Matrix) -> Array:
@@ -137,18 +118,12 @@ class SVR(_Regressor):
 
     epsilon: float = 0.1
 
-    def _problem(self) -> dict[str, Any]:
-        return {"epsilon": self.epsilon}
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class NuSVR(_Regressor):
     """Regression with a tube that at most a share `nu` of the rows lie outside."""
 
     nu: float = 0.5
-
-    def _problem(self) -> dict[str, Any]:
-        return {"nu": self.nu}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -159,7 +134,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
 
     def fit(self, X: Matrix, y: Matrix = None, sample_weight: Matrix = None) -> Self:
         X = self._training_input(X)
-        self._fit(X, None, row_weights(sample_weight, X.shape[0]), task="one-class", nu=self.nu)
+        self._fit(X, None, row_weights(sample_weight, X.shape[0]), task="one-class")
         self.offset_ = -self.intercept_
         return self
 

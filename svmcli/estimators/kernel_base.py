@@ -30,6 +30,8 @@ from svmcli.training.fit import fit_machine
 
 # An estimator is fitted many times in one process, so Numba pays off on all but tiny tables.
 SMALL_ROWS = 150
+COSTS = ("C", "nu", "epsilon")  # each estimator has one or two of these
+INFINITE_COST = 1e10  # what C=inf stands for in regression, which has no hard margin
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -85,6 +87,9 @@ class KernelEstimator(Solving, BaseEstimator):
         kernel, function = self._kernel_choice()
         if kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel matrix must be square, not {X.shape}.")
+        problem |= {name: getattr(self, name) for name in COSTS if hasattr(self, name)}
+        if problem.get("task") == "regress" and problem["C"] == np.inf:
+            problem["C"] = INFINITE_COST
         settings = self._settings(
             X.shape[0],
             kernel=kernel,

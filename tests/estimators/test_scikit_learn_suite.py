@@ -46,7 +46,6 @@ KNOWN_DIFFERENCES = {
         "test_precomputed",
         "test_svc_ovr_tie_breaking",
         "test_sparse_realdata",
-        "test_sparse_fit_support_vectors_empty",
     ),
 }
 # They repeat a case with another sparse class, which scikit-learn converts before we see it.
