@@ -1,6 +1,7 @@
 """A kernel model's decision functions: sums over its support vectors, for any number of rows."""
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from svmcli.runtime import Control, bands
 Block = tuple[Array, Array, Array]
 NUMPY_ENTRIES = 10_000_000  # kernel values that NumPy computes sooner than Numba loads
 BAND_CELLS = 2**21  # of the kernel values or scores that one thread holds at a time
+TILE_VECTORS, TILE_ROWS = 1024, 384
 USEFUL_ERROR = 0.3  # beside a margin of 1: with more, float32 leaves too many rows in doubt
 
 
@@ -53,33 +55,65 @@ class KernelScores:
 
 
 class _CompiledScores:
-    """The support vectors, laid out for the compiled loops in one float width."""
+    """The support vectors, laid out for the compiled loops in one float width.
+
+    One function's sum is fused with the kernel. Several functions share a tile of kernel values,
+    and each adds up only the support vectors that it has.
+    """
 
     def __init__(self, model: KernelScores, dtype: Any) -> None:
         from svmcli.kernels.sums import KernelSums
 
         self.bias, self.count = model.bias, len(model.vectors)
-        self.evaluator = KernelSums(model.kernel, model.vectors, dtype)
+        self.evaluator = evaluator = KernelSums(model.kernel, model.vectors, dtype)
         self.errors = np.zeros(len(model.bias))  # a bound for each function, on any row
-        self.blocks = []
-        for members, functions, coefficients in model.blocks:
-            packed = self.evaluator.pack(model.vectors.take(members))
-            self.blocks.append((functions, self.evaluator.panels(packed, coefficients)))
-            bounds = self.evaluator.rounding_bounds(packed, len(functions))
-            with np.errstate(over="ignore", invalid="ignore"):
-                self.errors[functions] += bounds @ np.abs(coefficients)
+        self.parts: list[Any] = []
+        additions = evaluator.additions(1) if len(model.bias) == 1 else 0
+        for members, vector, function, value in _tiles_of(model.blocks):
+            packed = evaluator.pack(model.vectors.take(members))
+            bounds = evaluator.rounding_bounds(packed, additions)[vector] * np.abs(value)
+            self.errors += np.bincount(function, bounds, len(model.bias))
+            if len(model.bias) == 1:
+                self.parts += evaluator.panels(packed.take(vector), value[:, None])
+            else:
+                self.parts.append((packed, vector, function, value))
 
     def scores(self, features: Features, control: Control) -> Array:
+        from svmcli.kernels.tiles import add_rows
+
         evaluator, scores = self.evaluator, np.empty((len(self.bias), len(features)))
 
         def score(band: slice) -> None:
             rows = evaluator.pack(features.take(band))
-            scores[:, band] = self.bias[:, None]
-            for functions, panels in self.blocks:
-                scores[functions, band] += evaluator.band_sums(rows, panels).T
+            sums = np.repeat(self.bias[:, None], len(rows), axis=1)
+            if len(self.bias) > 1:
+                columns = evaluator.columns(rows)
+                for vectors, *entries in self.parts:
+                    add_rows(evaluator.matrix(vectors, columns), *entries, sums)
+            elif self.parts:
+                sums += evaluator.band_sums(rows, self.parts).T
+            scores[:, band] = sums
 
         threads = evaluator.threads_worth(len(features) * self.count, control)
-        height = max(64, min(evaluator.height(len(self.bias)), BAND_CELLS // len(self.bias)))
+        height = evaluator.height(1) if len(self.bias) == 1 else TILE_ROWS
+        height = max(64, min(height, BAND_CELLS // len(self.bias)))
         with control.blas_threads(1):
             control.share(score, bands(len(features), height, threads))
         return scores.T
+
+
+def _tiles_of(blocks: list[Block]) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """About TILE_VECTORS support vectors at a time, with their coefficients as sparse entries."""
+    pending, count = [], 0
+    for position, (members, functions, coefficients) in enumerate(blocks):
+        for band in bands(len(members), TILE_VECTORS, 1):
+            part = coefficients[band].T
+            function, vector = np.nonzero(part)
+            functions_of_entries = functions[function].astype(np.intp)
+            pending.append(
+                (members[band], count + vector, functions_of_entries, part[function, vector])
+            )
+            count += len(members[band])
+            if count > TILE_VECTORS / 2 or position == len(blocks) - 1:
+                yield tuple(map(np.concatenate, zip(*pending, strict=True)))  # type: ignore[misc]
+                pending, count = [], 0

@@ -109,7 +109,7 @@ class KernelSums:
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
 
-    def rounding_bounds(self, right: Packed, functions: int) -> Array:
+    def rounding_bounds(self, right: Packed, additions: int) -> Array:
         """The most by which each right row, with a coefficient of 1, can put any row's sum off.
 
         A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
@@ -127,7 +127,6 @@ class KernelSums:
             categories + 4 + _most_cells(right.wide),
             -right.rows[:, 0].astype(float),
         )
-        additions = tiles.LONGEST_SUM if functions == 1 else self._panel_width(functions)
         with np.errstate(over="ignore", invalid="ignore"):
             length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
             in_exponent = 2 * length + 8 * unit * length**2 + 3 * cancelling * offset
@@ -135,6 +134,10 @@ class KernelSums:
             growing = 2 * length + direct + 5 + 2 * cancelling
             peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)
         return unit * peak
+
+    def additions(self, functions: int) -> int:
+        """How many a value passes through in `band_sums`, before the sum goes into a float64."""
+        return tiles.LONGEST_SUM if functions == 1 else self._panel_width(functions)
 
     def _panel_width(self, functions: int) -> int:
         if not self.narrow:

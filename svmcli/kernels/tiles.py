@@ -104,6 +104,15 @@ def transpose(rows: Array, members: Array, panel: Array) -> None:
 
 
 @compiled
+def add_rows(matrix: Array, rows: Array, functions: Array, weights: Array, sums: Array) -> None:
+    """sums[function] += weight * matrix[row], for each entry of a sparse matrix of weights."""
+    for entry in range(len(rows)):
+        row, out, weight = matrix[rows[entry]], sums[functions[entry]], weights[entry]
+        for t in range(len(out)):
+            out[t] += weight * row[t]
+
+
+@compiled
 def add_overlaps(ours: Any, theirs: Any, tile: Array) -> None:
     """Add min(|x|, |z|) for each column where sparse rows have the same sign.
 

@@ -7,8 +7,9 @@ import numpy as np
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.sums import KernelSums, aligned, padded
+from svmcli.kernels.tiles import add_rows
 from svmcli.runtime import Control, bands
-from svmcli.solvers.kernel.steps import Square, add_rows
+from svmcli.solvers.kernel.steps import Square
 
 CACHE_BYTES = 2**30
 BAND = 1024  # rows and columns of the pieces in which kept rows are computed
@@ -52,12 +53,16 @@ class KernelMatrix:
         sums, count = np.zeros((len(targets), coefficients.shape[1])), len(self.everyone)
         if self.dtype == np.float32:
             if self._bounds is None:
-                self._bounds = self.evaluator.rounding_bounds(self.packed, coefficients.shape[1])
+                self._bounds = self.evaluator.rounding_bounds(
+                    self.packed, self.evaluator.additions(coefficients.shape[1])
+                )
             self.errors[targets] += self._bounds[sources] @ np.abs(coefficients).sum(axis=1)
         if len(self.kept):
             self.keep(sources)
             known, totals = self.slots[sources] >= 0, np.zeros((coefficients.shape[1], count))
-            add_rows(self.kept, self.slots[sources[known]], coefficients[known], totals)
+            source, function = np.divmod(np.flatnonzero(coefficients * known[:, None]), len(totals))
+            weights = coefficients[source, function]
+            add_rows(self.kept, self.slots[sources[source]], function, weights, totals)
             sums += totals.T[targets]
             sources, coefficients = sources[~known], coefficients[~known]
         return sums + self.evaluator.sums(self.packed, targets, sources, coefficients, self.control)

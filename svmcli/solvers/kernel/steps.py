@@ -203,15 +203,3 @@ def single_steps(
         step = beta[i] - before
         g[i] -= softness[i] * step
     return steps
-
-
-@compiled
-def add_rows(matrix: Array, slots: Array, coefficients: Array, sums: Array) -> None:
-    """sums += coefficients' matrix[slots], without copying those rows."""
-    for i in range(len(slots)):
-        row = matrix[slots[i]]
-        for function in range(len(sums)):
-            weight, out = coefficients[i, function], sums[function]
-            if weight:
-                for t in range(len(out)):
-                    out[t] += weight * row[t]
