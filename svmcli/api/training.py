@@ -24,6 +24,7 @@ LONG_FIT_ROWS = 100_000  # from which a whole kernel fit takes minutes on a few 
 LARGE_TABLE_BYTES = 2**25  # from which a second copy is worth avoiding
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
+CHEAP_SCORES = 5 * 10**7  # one-vs-one has a score for each row and pair of classes
 SCALES = {
     "none": "none, numbers are used as they are",
     "standard": "standard, each numeric column to mean 0 and deviation 1",
@@ -117,7 +118,7 @@ def _train_in_memory(
         model = fit_model(data, settings, control)
     else:  # the store gets the only copy of the numbers, and drops it once they are encoded
         with closing(MemoryStore(selected(data, settings, control))) as store:
-            outline, data = _gaps_only(data), _sample(data, settings)
+            outline, data = _gaps_only(data), _sample(data, TRAINING_SAMPLE, settings)
             model = fit_store(store, settings, control)
     model = announced(model).with_origin(origin, outline)
     rows = len(rows_that_count(outline, model.schema.classes))
@@ -201,14 +202,15 @@ def _quick_to_score(data: Dataset, model: Model) -> Dataset:
     machine = model.machine
     kernel_values = len(data) * machine.support.count / machine.n_cells
     cheap = machine.weights is not None or kernel_values < CHEAP_KERNEL_VALUES
-    return data if cheap else _sample(data, model.settings)
+    rows = len(data) if cheap else TRAINING_SAMPLE
+    return _sample(data, min(rows, 1 + CHEAP_SCORES // machine.rule.n_functions), model.settings)
 
 
-def _sample(data: Dataset, settings: Settings) -> Dataset:
-    if len(data) <= TRAINING_SAMPLE:
+def _sample(data: Dataset, rows: int, settings: Settings) -> Dataset:
+    if len(data) <= rows:
         return data
     rng = np.random.default_rng(settings.seed)
-    return data.take(np.sort(rng.choice(len(data), TRAINING_SAMPLE, replace=False)))
+    return data.take(np.sort(rng.choice(len(data), rows, replace=False)))
 
 
 def _gaps_only(data: Dataset) -> Dataset:

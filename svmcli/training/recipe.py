@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -113,6 +114,9 @@ class Recipe:
         settings, kernel = self.settings, self.kernel
         if subproblem.rule.scheme == "ovo":
             return pairs.fit(subproblem, settings, kernel, control)
+        # A cell that the time limit leaves unfitted should still give its most common answer.
+        if self.cell_size and control.expired and settings.bias and not settings.hard_margin:
+            return subproblems.constant_fit(subproblem, settings)
         if trivial := subproblems.one_sided_fit(subproblem, settings):
             return trivial
         subproblem = subproblem.loaded()
@@ -134,7 +138,7 @@ class Recipe:
         if subproblem.rule.scheme == "ovo":
             return pairs.path(subproblem, self.settings, self.kernel, control, costs)
         if trivial := subproblems.one_sided_fit(subproblem, self.settings):
-            return iter([trivial] * len(costs))
+            return repeat(trivial)
         return native.path(subproblem, self.settings, self.kernel, control, costs)
 
     def _machine(self, examples: Examples, fits: list[SubproblemFit]) -> Machine:

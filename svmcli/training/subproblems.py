@@ -87,22 +87,30 @@ def split(
 
 
 def one_sided_fit(subproblem: Subproblem, settings: Settings) -> SubproblemFit | None:
-    """In a cell, a binary problem may lack a class. A bias of 1 or -1 then costs nothing."""
+    """In a cell, a binary problem may lack a class. A constant is then its optimum."""
     labels = subproblem.labels
     if subproblem.rule.scheme != "binary" or 0 < np.count_nonzero(labels) < len(labels):
         return None
-    if len(labels) and not settings.bias:
-        return None
+    return constant_fit(subproblem, settings) if settings.bias or not len(labels) else None
+
+
+def constant_fit(subproblem: Subproblem, settings: Settings) -> SubproblemFit:
+    """No support vectors, and as bias the heavier class's sign or the median target."""
+    labels, weights, rule = subproblem.labels, subproblem.weights, subproblem.rule
+    bias = np.median(labels) if rule.scheme == "regress" else np.sign(weights @ (2.0 * labels - 1))
+    cost = 0.0 if settings.hard_margin else settings.C or 1.0
+    loss = weights @ rule.losses(np.full((len(labels), 1), bias), labels)
     return SubproblemFit(
         support=np.empty(0, np.intp),
         alpha=np.empty(0),
         coefficients=np.empty((0, 1)),
         weights=None,
-        bias=np.array([2.0 * labels[0] - 1 if len(labels) else 0.0]),
+        bias=np.array([bias]),
         products=np.zeros((1, 1)),
-        cost=0.0 if settings.hard_margin else settings.C or 1.0,
-        primal=0.0,
+        cost=cost,
+        primal=cost * loss,
         dual=0.0,
+        finished=loss == 0,
     )
 
 

@@ -175,3 +175,15 @@ def test_relevance_shapes_the_cells():
     report = svmcli.loss(model, frame)
     list(report.samples())
     assert report.totals()["objective"] == approx(model.machine.certificate.objective)
+
+
+def test_cells_that_time_did_not_reach_give_their_most_common_class():
+    X, y = waves()
+    labels = (y > 1).astype(np.intp)
+    settings, features = Settings(kernel="rbf", cell_size=100), Features.of(X)
+    machine = fit_machine(examples_of(X, labels), settings, Control(deadline=0))
+    cells, scores = machine.cells.route(features), machine.scores(features)
+    majority = 2 * np.bincount(cells, labels) >= np.bincount(cells)
+    assert (machine.rule.predict(scores) == majority[cells]).all()
+    assert machine.certificate.objective == approx(machine.cost(scores, labels))
+    assert machine.learnt_nothing
