@@ -5,6 +5,7 @@ not fit them, and so never decides what a file means or words an error.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -18,6 +19,7 @@ FLOAT = "f8"
 # Integers are read twice as fast, but NumPy before 2.3 would take 1.5 for the integer 1.
 INTEGER = "i8" if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else FLOAT
 LONGEST_PACKED = 32  # characters; longer cells are cheaper as Python strings
+ROWS_TO_KNOW_LENGTH = 3000
 SPARE_CHARACTERS = 6  # a later cell that fills them all costs its block the fast way
 LARGEST_INTEGER = 2**62
 UNREAD = "U1"
@@ -27,11 +29,12 @@ HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-mixed bits
 
 
 class ColumnTypes:
-    """What the blocks that the csv module read have shown of each column."""
+    """What earlier blocks have shown of each column."""
 
     def __init__(self) -> None:
         self._numbers: dict[int, str] = {}
         self._longest: dict[int, int] = {}  # cell of each column that is read as words
+        self._rows: Counter[int] = Counter()  # in which those were seen
         self._trust_integers = True
         self.gaps: set[str] = set()  # the spellings seen among numbers
 
@@ -51,6 +54,7 @@ class ColumnTypes:
         return numbers
 
     def saw_words(self, column: int, words: Words) -> None:
+        self._rows[column] += len(words.codes)
         longest = max(map(len, words.values), default=0)
         self._longest[column] = max(longest, self._longest.get(column, 0))
 
@@ -60,8 +64,8 @@ class ColumnTypes:
         return self._numbers.get(column, FLOAT) if self._trust_integers else FLOAT
 
     def of_words(self, column: int, ascii_only: bool) -> str:
-        longest = self._longest.get(column, LONGEST_PACKED)
-        if longest >= LONGEST_PACKED:
+        longest = self._longest.get(column, 0)
+        if longest >= LONGEST_PACKED or self._rows[column] < ROWS_TO_KNOW_LENGTH:
             return "O"
         room = math.ceil((longest + SPARE_CHARACTERS) / 8) * 8  # whole 64-bit words
         return f"S{room}" if ascii_only else f"U{room}"

@@ -108,9 +108,14 @@ class TextBlock:
         return [column for column in columns if has_padding(self.text(column))]
 
     def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
-        if self._columns is None and (split := self._split_in_bulk(numeric, textual)):
-            return split
-        columns, types = self._cut(), self._layout.types
+        bulk = self._split_in_bulk(numeric, textual) if self._columns is None else None
+        numbers, words = bulk or self._split_cells(numeric, textual)
+        for column, found in words.items():
+            self._layout.types.saw_words(column, found)
+        return numbers, words
+
+    def _split_cells(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
+        columns = self._cut()
         words = {column: Words.of(columns[column]) for column in textual}
         numbers = np.empty((len(numeric), len(self)))
         for values, column in zip(numbers, numeric, strict=True):
@@ -120,8 +125,6 @@ class TextBlock:
                 values[:] = plain
             else:
                 words[column] = Words.of(columns[column])
-        for column, found in words.items():
-            types.saw_words(column, found)
         return numbers.T.copy(), words
 
     def _plain_numbers(self, column: int) -> Array | None:

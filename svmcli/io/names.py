@@ -52,9 +52,6 @@ class Numbered(Sequence[str]):
         found = self.numbers[index]
         return tuple(Numbered(found)) if isinstance(found, range) else f"x{found}"
 
-    def __add__(self, others: tuple[str, ...]) -> tuple[str, ...]:
-        return (*self, *others)
-
 
 def complete(header: Sequence[str]) -> tuple[str, ...]:
     """A name for each column: x1, x2, ... if none has one."""

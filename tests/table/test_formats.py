@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import zipfile
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,11 @@ from pyarrow import parquet
 
 from svmcli.io.formats import open_table
 from svmcli.io.sources import open_bytes
+from svmcli.runtime import Control
 from svmcli.settings import ReadOptions
+from svmcli.table import chunks
+from svmcli.table.dataset import Dataset
+from svmcli.training.stores import DiskStore
 
 CSV = "a,c,label\n1.5,u,yes\n,v,no\n3,u,no\n"
 ROWS = [[1.5, "u", "yes"], [None, "v", "no"], [3, "u", "no"]]
@@ -174,6 +179,16 @@ def test_several_files_of_any_format_are_one_table(read):
     contents = ["a,c,label\n", FORMS["xlsx"], FRAME.set_axis([4, 4, 9]).to_parquet(), CSV]
     paths = [read.file(content, str(number)) for number, content in enumerate(contents)]
     assert read.plain(read(paths)) == ROWS * 3
+
+
+def test_parts_of_any_format_can_be_streamed(read):
+    contents = ["a,c,label\n", *FORMS.values()]
+    paths = [read.file(content, str(number)) for number, content in enumerate(contents)]
+    options = ReadOptions(target="a")
+    with closing(DiskStore(Control())) as store:
+        chunks.fill(store, paths, options, "regress")
+        streamed = Dataset.concat(store.each(lambda data: data))
+    assert read.plain(streamed) == [["u", "yes", 1.5], ["u", "no", 3]] * len(FORMS)
 
 
 def test_a_folder_of_other_files_is_refused(read):

@@ -110,10 +110,11 @@ def _rivals(
     rivals = as_few if len(as_few) <= MOST_RIVALS else []
     first = names.names[0]  # the other usual place for a label
     if first in whole:
-        words_against_numbers = all(map(is_numeral, cells)) and not any(
-            map(is_numeral, whole[first])
-        )
-        if words_against_numbers or len(whole[first]) < len(cells):
+        first_is_words = not any(map(is_numeral, whole[first]))
+        last_is_words = not any(map(is_numeral, cells))
+        fewer_values = len(whole[first]) < len(cells)
+        alike = first_is_words == last_is_words
+        if (alike and fewer_values) or (first_is_words and not last_is_words):
             rivals.insert(0, first)
     return tuple(dict.fromkeys(rivals))
 
