@@ -41,6 +41,11 @@ def relative_gap(primal: float, dual: float) -> float:
     return max(difference, 0.0) / max(abs(float(primal)), 1e-300)
 
 
+def digits_done(gap: float, tol: float) -> float:
+    """How far a gap has come from 1 to `tol`, on a scale of digits from 0 to 1."""
+    return 1.0 if gap <= tol else float(np.log(min(gap, 1)) / np.log(min(tol, 0.1)))
+
+
 def final_gap(primal: float, dual: float) -> float:
     """The gap of a result that will be shown and saved."""
     if _broken(primal, dual):

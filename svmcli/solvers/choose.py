@@ -87,6 +87,16 @@ class Solver:
         flat = certify(terms, alpha, terms.best_bias(alpha, scores), scores, weights, weights)
         return None if flat.primal else replace(flat, solver="closed form")
 
+    def solve_l1(self, terms: Terms) -> Solution:
+        """With many terms for each weight, the usual penalty's answer shows which few matter."""
+        from svmcli.solvers.linear import linear_programs
+
+        problem, shortfall = LinearProblem(self.features, terms), None
+        if len(terms) > 2 * screening.few_terms(problem):
+            guess = self.solve(terms, None)
+            shortfall = terms.margin - terms.values(self.features.dot(guess.weights), guess.bias)
+        return linear_programs.solve_l1(problem, shortfall, self.control)
+
     @cached_property
     def _kernel_solver(self) -> Any:
         from svmcli.solvers.kernel.driver import KernelSolver
@@ -194,7 +204,7 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
             screened = _screened(problem, parts, tol, control)
             if screened.gap <= tol or control.expired:
                 return screened
-        v, alpha, steps = interior_point.run(problem, tol, control)
+        v, alpha, steps = interior_point.solve(problem, tol, control)
         whole = replace(problem.certify(v, alpha), solver="interior point", iterations=steps)
     return whole if screened is None else _better(screened, whole, tol)
 

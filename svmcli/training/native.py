@@ -23,9 +23,7 @@ def fit(
         return fit_of(subproblem, settings, *hard_margin.solve(subproblem, settings, solver))
     terms = terms_of(subproblem, settings, settings.C or 1.0)
     if settings.penalty == "l1":
-        from svmcli.solvers.linear.linear_programs import solve_l1
-
-        solution = solve_l1(LinearProblem(subproblem.source, terms), control)
+        solution = solver.solve_l1(terms)
     else:
         solution = solver.solve(terms, settings.tol if kernel.definite else None)
     if solution.weights is None:

@@ -9,7 +9,6 @@ The biases stay free as the multipliers of an augmented Lagrangian: each acts as
 constant feature, whose origin moves to where that weight points. Stops at a duality gap of `tol`.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import Solution
+from svmcli.solvers.certificate import Solution, digits_done
 from svmcli.solvers.linear import sweeps
 from svmcli.solvers.linear.linear_problem import LinearProblem
 from svmcli.solvers.problem import Terms
@@ -64,7 +63,7 @@ def solve(
             best, best_index, waited = now, index, 0
         control.report(min(best.gap, 1.0))
         # Beyond a first share, the allowance is earned by the digits that the gap has lost.
-        headway = max(FIRST_SHARE, math.log(max(best.gap, tol)) / math.log(min(tol, 0.1)))
+        headway = max(FIRST_SHARE, digits_done(best.gap, tol))
         if best.gap <= tol or waited > PATIENCE or spent > headway * most_visits or control.expired:
             break
     alpha = np.zeros(len(problem.terms))

@@ -64,18 +64,6 @@ def solve(
     folded: Array | float = 0.0,
     fixed_gain: float = 0.0,
     start: tuple[Array, Array, float] | None = None,
-) -> tuple[Array, Array]:
-    """v and alpha. `start` is a guess at both, and by how much its values may be off."""
-    return run(problem, tol, control, folded, fixed_gain, start)[:2]
-
-
-def run(
-    problem: LinearProblem,
-    tol: float,
-    control: Control,
-    folded: Array | float = 0.0,
-    fixed_gain: float = 0.0,
-    start: tuple[Array, Array, float] | None = None,
 ) -> Iterate:
     """`start` is a guess at v and alpha, and by how much its values may be off."""
     terms, reward = problem.terms, problem.bias_reward + folded

@@ -11,40 +11,58 @@ from svmcli.runtime import Control
 from svmcli.solvers.certificate import Solution
 from svmcli.solvers.linear.linear_problem import LinearProblem
 
-L1_BATCH = 300
+L1_BATCH = 300  # weights let in by one round, at least
+NEAR_TERMS = 10  # for each weight: the terms that are left open at first
 
 
-def solve_l1(problem: LinearProblem, control: Control) -> Solution:
+def solve_l1(problem: LinearProblem, guess: Array | None, control: Control) -> Solution:
     """The penalty |W|_1, through its dual: the most gain with |Z' alpha| <= 1 for each weight.
 
     Most weights are 0, so each round lets in only those whose constraint the last one broke most.
+    Given a `guess` at the shortfalls, terms far from the margin stay fixed until they cross it.
     """
     terms, penalised = problem.terms, problem.penalised.ravel()
-    matrix, bias_reward = _explicit(problem).T.tocsr(), problem.bias_reward.ravel()
-    used, alpha, v = penalised == 0, terms.balanced(terms.cap / 2), 0 * penalised
-    excess = np.abs(matrix @ alpha) * penalised + 2
-    while (broken := np.flatnonzero((excess > 1 + 1e-7) & ~used)).size and not control.expired:
-        used[broken[np.argsort(-excess[broken])[: max(L1_BATCH, used.sum() // 2)]]] = True
+    matrix, reward = _explicit(problem).T.tocsr(), problem.bias_reward.ravel()
+    alpha, v = terms.balanced(terms.cap / 2), np.zeros(len(penalised))
+    used, urgency = penalised == 0, np.abs(matrix @ alpha)
+    waiting = np.flatnonzero(~used)
+    guess = np.zeros(len(terms)) if guess is None else guess
+    distances, count = np.sort(np.abs(guess)), NEAR_TERMS * len(penalised)
+    opened = np.zeros(len(terms), bool)
+    while not control.expired:
+        used[waiting[np.argsort(-urgency[waiting])[: max(L1_BATCH, used.sum() // 2)]]] = True
+        opened |= np.abs(guess) <= distances[min(count, len(terms) - 1)]
+        fixed, rows = np.where(~opened & (guess > 0), terms.cap, 0), matrix[used]
+        box = np.outer(terms.cap[opened], [0, 1]), np.outer(penalised[used], [-1, 1])
         result = linprog(
-            np.append(-terms.margin, 0 * penalised[used]),
-            A_eq=sparse.hstack([matrix[used], sparse.eye_array(used.sum())]),
-            b_eq=-bias_reward[used],
-            bounds=np.vstack([np.outer(terms.cap, [0, 1]), np.outer(penalised[used], [-1, 1])]),
+            np.append(-terms.margin[opened], np.zeros(used.sum())),
+            A_eq=sparse.hstack([rows[:, opened], sparse.eye_array(used.sum())]),
+            b_eq=-reward[used] - rows @ fixed,
+            bounds=np.vstack(box),
             method="highs-ipm",
             options={"time_limit": max(control.seconds_left, 0.0)},
         )
         if not result.success:
-            break
-        alpha = np.clip(result.x[: len(terms)], 0, terms.cap)
+            if opened.all():
+                break
+            count, waiting = 3 * count, waiting[:0]  # the open terms could not balance the fixed
+            continue
+        alpha = fixed
+        alpha[opened] = np.clip(result.x[: opened.sum()], 0, terms.cap[opened])
         v[used] = 0.0 - result.eqlin.marginals
-        excess = np.abs(matrix @ alpha) * penalised
+        urgency = np.abs(matrix @ alpha)
+        waiting = np.flatnonzero((urgency > 1 + 1e-7) & ~used)
+        crossed = ~opened & ((terms.margin - v @ matrix) * np.sign(guess) < -1e-9)
+        if not (len(waiting) or crossed.any()):
+            break
+        opened |= crossed
     found = v.reshape(problem.penalised.shape)
     weights, bias = problem.split(found)
     primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(found))
     balanced = terms.balanced(alpha)
     dual = terms.gain(balanced / (np.abs(matrix @ balanced) * penalised).max(initial=1.0))
     solution = Solution(alpha, bias, weights, weights @ weights.T, primal, dual)
-    return replace(solution, finished=False, solver="linear programme")
+    return replace(solution, finished=False, solver="linear programme")  # the gap alone decides
 
 
 def overlap(problem: LinearProblem) -> Array | None:

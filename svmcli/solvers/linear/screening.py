@@ -16,7 +16,7 @@ import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import is_balanced
+from svmcli.solvers.certificate import digits_done, is_balanced
 from svmcli.solvers.linear import interior_point, smoothed_hinge
 from svmcli.solvers.linear.blocks import Blocks, Pass, added
 from svmcli.solvers.linear.linear_problem import LinearProblem
@@ -106,7 +106,9 @@ def _descend(
         if now.primal < best.primal:
             dual = max(now.dual, 0) if balanced else 0.0
             best = Answer(v, now.primal, dual, v, width, steps=taken)
-        control.report(min(now.gap, 1.0))
+        # The gap says little until the last steps, but what smoothing costs falls steadily.
+        left = survey.smoothing / abs(now.primal or 1) if width else now.gap
+        control.report(min(now.gap, 1.0), share=digits_done(left, tol))
         coarse = survey.smoothing > 0.8 * tol * abs(now.primal)
         if control.expired or not (coarse or promised > 1e-16 * abs(now.primal)):
             break
@@ -192,7 +194,7 @@ def _solve_near(
         keys, indices, parts, guesses = ([block[i] for block in found] for i in range(4))
         folded, fixed_gain = added(block[4:] for block in found)
         near, start = LinearProblem.stack(parts), (at, np.concatenate(guesses), width)
-        v, alpha, steps = interior_point.run(near, tol, control, folded, fixed_gain, start)
+        v, alpha, steps = interior_point.solve(near, tol, control, folded, fixed_gain, start)
         (loss,) = blocks.total(partial(smoothed_hinge.true_loss, v))
         gain, implied = fixed_gain + near.terms.gain(alpha), folded + near.adjoint(alpha)
         now = near.bounds(v, loss, gain, implied)
