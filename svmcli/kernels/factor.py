@@ -6,6 +6,7 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 
 ALL_AT_ONCE = 2500  # rows whose whole kernel matrix is cheaper than its columns one by one
+ROUNDING = 1e-14  # of a diagonal value: less than this left over is noise
 
 
 def gram_factor(kernel: Kernel, features: Features, most: int) -> Array | None:
@@ -14,17 +15,18 @@ def gram_factor(kernel: Kernel, features: Features, most: int) -> Array | None:
     whole = kernel.matrix(features, features) if count <= min(ALL_AT_ONCE, 4 * most) else None
     diagonal = kernel.diagonal(features) if whole is None else whole.diagonal()
     residual, factor = diagonal.copy(), np.zeros((min(most, count), count))
-    for rank in range(len(factor) + 1):
-        residual[residual <= 1e-14 * diagonal] = 0
+    for rank in range(count + 1):
+        residual[residual <= ROUNDING * diagonal] = 0
         pivot = int(residual.argmax())
         if not residual[pivot] or rank == count:
-            return np.ascontiguousarray(factor[: max(rank, 1)].T)
-        if rank < most:
-            row = features.take(slice(pivot, pivot + 1)) if whole is None else features
-            column = kernel.matrix(features, row)[:, 0] if whole is None else whole[pivot]
-            factor[rank] = (column - factor[:rank, pivot] @ factor[:rank]) / np.sqrt(
-                residual[pivot]
-            )
-            residual -= factor[rank] ** 2
-            residual[pivot] = 0
-    return None
+            break
+        if rank == most:
+            return None
+        if whole is None:
+            column = kernel.matrix(features, features.take(slice(pivot, pivot + 1)))[:, 0]
+        else:
+            column = whole[pivot]
+        factor[rank] = (column - factor[:rank, pivot] @ factor[:rank]) / np.sqrt(residual[pivot])
+        residual -= factor[rank] ** 2
+        residual[pivot] = 0
+    return np.ascontiguousarray(factor[: max(rank, 1)].T)

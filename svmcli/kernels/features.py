@@ -16,6 +16,9 @@ Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have 
 
 # One cell of a table counted with bincount takes as long as this many BLAS multiply-adds.
 BINCOUNT_COST = 100
+# Shares of filled cells: above the first, dense rows win; below the second, sparse products do.
+MOSTLY_FILLED, VERY_SPARSE = 0.1, 0.03
+NARROW = 32  # columns, which cost next to nothing to fill in
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ class Features:
         if self.sparse is None:
             return False
         rows, width = self.sparse.shape
-        return width <= 32 or self.sparse.nnz > 0.1 * rows * width
+        return width <= NARROW or self.sparse.nnz > MOSTLY_FILLED * rows * width
 
     @property
     def _sparse_start(self) -> int:
@@ -110,7 +113,7 @@ class Features:
         """X' diag(weights) X for weights >= 0, with the columns of `border` added to X."""
         width = self.width
         counted = self.codes.shape[1] * (self.dense.shape[1] + self.codes.shape[1])
-        if self.sparse is not None and self.cells < 0.03 * len(self) * width:
+        if self.sparse is not None and self.cells < VERY_SPARSE * len(self) * width:
             matrix = self.to_sparse()
             gram = (matrix.T @ (matrix * weights[:, None])).toarray()
         elif self.sparse is None and 0 < counted * BINCOUNT_COST < width**2:

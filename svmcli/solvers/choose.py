@@ -26,6 +26,8 @@ ROUGH = 1e-3  # the gap at which models can be compared
 SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
+# BLAS threads pay on matrices this large. On smaller ones our own threads share out the rows.
+WIDE_SYSTEM, WIDE_ROWS, MANY_TERMS = 600, 150, 1500
 
 # Rough seconds on one core. Only their ratios matter; `python -m benchmarks solvers` tests them.
 FLOP = 2e-11  # in a large matrix product
@@ -34,7 +36,6 @@ SCATTERED_CELL = 2e-9  # a category or a sparse cell
 TERM = 5e-8  # all the other arithmetic on one term, in a Newton step or a sweep
 CALL = 2e-5  # a few NumPy calls on small arrays
 LOADING_NUMBA = 0.25
-NEGLIGIBLE = 0.03  # not worth saving, at the price of an answer that is exact to rounding
 NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
 USUAL_ROUNDS, USUAL_SWEEPS = 10, 400  # of coordinate descent
 
@@ -57,7 +58,7 @@ class Solver:
         if features.mostly_filled and not features.levels:
             features = features.densified()
         self.features, self.kernel, self.exact, self.control = features, kernel, exact, control
-        self._overhead = NEGLIGIBLE if one_of_many and not exact else LOADING_NUMBA
+        self._overhead = 0.0 if one_of_many and not exact else LOADING_NUMBA
         self._factors: dict[int, Array | None] = {}
         self._last: Solution | None = None
         self._handed_over = False  # later problems have a larger C, which is harder still
@@ -73,9 +74,8 @@ class Solver:
                 self._factors[terms.functions] = self._factor(terms.functions)
             if (factor := self._factors[terms.functions]) is None:
                 return replace(self._kernel_solver.solve(terms, tol), solver="block SMO")
-            solution = _newton(
-                LinearProblem(Features.of(factor), terms), tol or ROUGH, self.control
-            )
+            problem = LinearProblem(Features.of(factor), terms)
+            solution = _newton(problem, tol or ROUGH, self.control)
             return _from_alphas(terms, solution, factor, tol or ROUGH)
 
     def _within_the_tube(self, terms: Terms) -> Solution | None:
@@ -94,6 +94,7 @@ class Solver:
         problem, shortfall = LinearProblem(self.features, terms), None
         if len(terms) > 2 * screening.few_terms(problem):
             guess = self.solve(terms, None)
+            assert guess.weights is not None
             shortfall = terms.margin - terms.values(self.features.dot(guess.weights), guess.bias)
         return linear_programs.solve_l1(problem, shortfall, self.control)
 
@@ -110,11 +111,10 @@ class Solver:
         if self.exact and len(rows) * functions <= SMALL_KERNEL:
             return gram_factor(kernel, rows, len(rows))
         if kernel.name == "poly" and rows.width < LOW_RANK:
-            rank = math.comb(rows.width + kernel.degree - (not kernel.coef0), kernel.degree)
-            if (
-                rank * functions <= LOW_RANK
-                and 8 * rank * len(rows) < self.control.bytes_allowed / 4
-            ):
+            variables = rows.width + 1 if kernel.coef0 else rows.width
+            rank = math.comb(variables + kernel.degree - 1, kernel.degree)  # the monomials
+            fits = 8 * rank * len(rows) < self.control.bytes_allowed / 4
+            if rank * functions <= LOW_RANK and fits:
                 return gram_factor(kernel, rows, rank)
         return None
 
@@ -137,9 +137,9 @@ class Solver:
 
     def _by_cost(self, problem: LinearProblem, tol: float) -> Solution:
         rows, terms, control = problem.features, problem.terms, self.control
-        direct = _newton_seconds(terms, rows.width, _product_seconds(rows), control)
-        spanned = _newton_seconds(terms, len(rows), FLOP * len(rows) ** 2, control)
-        spanned += len(rows) * (_pass_seconds(rows) / 10 + CALL + CELL * len(rows) ** 2 / 10)
+        direct = _newton_seconds(problem, rows.width, _product_seconds(rows), control)
+        spanned = _newton_seconds(problem, len(rows), FLOP * len(rows) ** 2, control)
+        spanned += _factor_seconds(rows)
         newton, seconds = (_newton, direct) if direct <= spanned else (_in_row_space, spanned)
         visit, scoring, usual = _descent_seconds(rows, terms)
         if seconds < self._overhead + usual or self._handed_over:
@@ -170,24 +170,31 @@ def _product_seconds(rows: Features) -> float:
     return min(FLOP * rows.width**2, SCATTERED_CELL * (rows.cells / len(rows)) ** 2)
 
 
-def _newton_seconds(terms: Terms, width: int, product: float, control: Control) -> float:
-    k = terms.functions
+def _factor_seconds(rows: Features) -> float:
+    """For the rows' inner products and their factor, which run ten times as fast as a pass."""
+    return len(rows) * (CALL + (_pass_seconds(rows) + CELL * len(rows) ** 2) / 10)
+
+
+def _newton_seconds(problem: LinearProblem, width: int, product: float, control: Control) -> float:
+    """If each row were `width` features, and took `product` to add to the system."""
+    rows, terms, k = problem.features, problem.terms, problem.terms.functions
     size = k * (width + 1)
     if not control.has_memory(40 * size**2):  # the system, its factor and their scratch
         return math.inf
     curved = min(len(terms), 6 * size + len(terms) / 4)  # the terms near the margin
-    system = FLOP * size**3 / 3 + 8 * CELL * size**2 + CALL * (k * k / 2 + 15)
-    passes = len(terms) * (TERM + math.sqrt(product * FLOP) * 20 / k)
-    return (NEWTON_STEPS if k == 1 else JOINT_STEPS) * (system + curved * (product + TERM) + passes)
+    building = curved * (product + TERM) + CALL * k * k / 2  # a call for each pair of classes
+    solving = FLOP * size**3 / 3 + 8 * CELL * size**2 + 15 * CALL
+    passes = len(terms) * TERM + 3 * _pass_seconds(rows)
+    return (NEWTON_STEPS if k == 1 else JOINT_STEPS) * (building + solving + passes)
 
 
 def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float, float]:
     """For a visit to one term, for scoring all rows, and for a usual fit."""
     k, one_pass = terms.functions, _pass_seconds(rows)
     visit = TERM + min(k, 2) * one_pass / len(rows)
-    scoring = 20 * CALL + 2 * one_pass * (1 + k / 8) + 3 * TERM * len(rows) + 6 * CELL * len(terms)
+    scoring = 5 * CALL + 2 * one_pass * (1 + k / 8) + 3 * TERM * len(rows) + 6 * CELL * len(terms)
     free = min(k * rows.width, len(rows))  # about as many terms end on the margin
-    return visit, scoring, 3 * USUAL_ROUNDS * scoring + USUAL_SWEEPS * (free * visit + CALL)
+    return visit, scoring, 3 * USUAL_ROUNDS * scoring + USUAL_SWEEPS * free * visit
 
 
 def _better(one: Solution, other: Solution, tol: float) -> Solution:
@@ -195,10 +202,9 @@ def _better(one: Solution, other: Solution, tol: float) -> Solution:
 
 
 def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
-    # BLAS threads pay on large matrices; on small ones our own threads share out the rows.
-    wide = problem.penalised.size > 600 or problem.features.dense.shape[1] > 150
+    wide = problem.penalised.size > WIDE_SYSTEM or problem.features.dense.shape[1] > WIDE_ROWS
     screened, count = None, len(problem.terms)
-    with control.blas_threads(control.threads if wide and count > 1500 else 1):
+    with control.blas_threads(control.threads if wide and count > MANY_TERMS else 1):
         if _worth_screening(problem):
             parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
             screened = _screened(problem, parts, tol, control)

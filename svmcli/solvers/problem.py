@@ -23,6 +23,7 @@ import numpy as np
 from svmcli.kernels.features import Array
 
 PER_TERM = ("row", "sign", "own", "rival", "margin", "cap", "softness")
+BALANCING_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,8 @@ class Terms:
     def coefficients(self, alpha: Array, n_rows: int) -> Array:
         """Rows x functions: W is the sum of the rows times these."""
         if self.rival is None:
-            return np.bincount(self.row, self.sign * alpha, n_rows)[:, None].astype(
-                float, copy=False
-            )
+            sums = np.bincount(self.row, self.sign * alpha, n_rows)
+            return sums[:, None].astype(float, copy=False)  # the count of no terms is an integer
         start, size = self.row * self.functions, n_rows * self.functions
         cells = np.bincount(start + self.own, alpha, size).astype(float, copy=False)
         np.subtract.at(cells, start + self.rival, alpha)
@@ -134,7 +134,9 @@ class Terms:
 
     def balanced(self, alpha: Array) -> Array:
         """The nearest feasible alphas, moving only those inside their box if that will do."""
-        for attempt in range(50 if len(self.bias_reward) else 0):
+        if not len(self.bias_reward):
+            return alpha
+        for attempt in range(BALANCING_ROUNDS):
             excess = self.signed_sums(alpha) + self.bias_reward
             if np.abs(excess).max() <= 1e-13 * alpha.sum():
                 break
@@ -169,8 +171,7 @@ class Terms:
                 continue
             floors = asked[members & np.where(positive, grows, shrinks)]
             ceilings = asked[members & np.where(positive, shrinks, grows)]
-            ends = [
-                pick(side) for pick, side in ((np.max, floors), (np.min, ceilings)) if len(side)
-            ]
+            ends = [floors.max()] if len(floors) else []
+            ends += [ceilings.min()] if len(ceilings) else []
             bias[group] = np.mean(ends)
         return bias

@@ -31,7 +31,7 @@ def solve(
     batch = min(count, settings.batch_size or max(32, count // 200))
     batches = math.ceil(count / batch)
     epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_STEPS / batches))
-    origin = rows.dense.mean(axis=0) * settings.bias
+    origin = rows.dense.mean(axis=0) if settings.bias else np.zeros(rows.dense.shape[1])
     rows = rows.shifted(origin)
     spread = float(rows.squared_norms().mean()) or 1.0
     rate = settings.learning_rate or RATE * rule.delta / spread
@@ -47,7 +47,8 @@ def solve(
             slopes *= (costs[index] * count / (batch * total))[:, None]
             # The penalty's step is taken implicitly, so that no learning rate overshoots it.
             weights = (weights - size * features.combine(slopes)) / (1 + size / total)
-            bias = bias - size * settings.bias * spread / rows.width * slopes.sum(axis=0)
+            if settings.bias:
+                bias = bias - size * spread / rows.width * slopes.sum(axis=0)
             if control.expired:
                 break
         losses = rule.losses(rows.dot(weights) + bias, labels)
@@ -56,4 +57,5 @@ def solve(
         control.report(done=epoch + 1, total=epochs)
         if control.expired:
             break
-    return best[1], best[2] - best[1][:, : len(origin)] @ origin, history, len(history) == epochs
+    _, weights, bias = best
+    return weights, bias - weights[:, : len(origin)] @ origin, history, len(history) == epochs

@@ -117,6 +117,13 @@ def test_coordinate_descent(form, layout, monkeypatch):
     assert found.solver == "coordinate descent"
 
 
+@pytest.mark.parametrize("form", ["ovo", "weston-watkins"])
+def test_coordinate_descent_moves_a_bias_that_no_free_term_holds(form, monkeypatch):
+    monkeypatch.setattr(choose, "_newton_seconds", lambda *_: np.inf)
+    found = assert_optimal(*problem(form, 30, 20, C=1e-4), 1e-4)
+    assert sum(found.iterations) < 1000
+
+
 def test_coordinate_descent_hands_over_when_it_makes_no_headway(monkeypatch):
     monkeypatch.setattr(choose, "LOADING_NUMBA", -np.inf)
     tried = mock.Mock(wraps=coordinate_descent.solve)

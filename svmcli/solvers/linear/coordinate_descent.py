@@ -23,6 +23,7 @@ from svmcli.solvers.problem import Terms
 
 MULTIPLIER_STEP = 0.3  # of a row's mean squared norm
 MULTIPLIER_SWEEPS = 5  # between moves of the biases' origin
+STEADY = 0.1  # the most by which a steady excess changes from round to round
 HALF_MOMENTUM = 10  # sweeps after which the factor is one half
 FEWEST_SWEEPS = 3  # in a round
 ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
@@ -96,10 +97,13 @@ class _Descent:
         self.origin[: len(excess)] = 0 if start is None else start.bias
         self.bias[:, : len(excess)] = self.constant * (excess + terms.bias_reward)
         self.bias += self.origin
+        self.excess, self.least_constant = np.zeros(len(self.origin)), self.constant
         self.sweeps, self.age, self.worst = 0, 0, np.inf
 
     def sweep_working_set(self) -> Iterator[int]:
         """Sweep for as long as the caller asks, yielding how many terms are still awake."""
+        if self.constant:
+            self._adapt_constant()
         runs, self.table = sweeps.packed(self.terms.take(self.working), self.norms + self.constant)
         self.table["alpha"] = self.alpha[self.working]
         self.table["before"] = self.before[self.working]
@@ -124,6 +128,14 @@ class _Descent:
                 square += bias @ bias / self.constant
             self.age = self.age + 1 if gained >= (square - previous) / 2 else 0
             yield awake
+
+    def _adapt_constant(self) -> None:
+        """With no free term to stop it, a bias creeps at a steady rate. That rate then doubles."""
+        before, self.excess = self.excess, (self.bias[0] - self.origin) / self.constant
+        steady = np.linalg.norm(self.excess - before) < STEADY * np.linalg.norm(before)
+        constant = 2 * self.constant if steady else max(self.constant / 2, self.least_constant)
+        self.bias[:] = self.origin + (self.bias - self.origin) * (constant / self.constant)
+        self.constant = constant
 
     def check(self) -> tuple[Solution, Array]:
         """Certify, and renew the working set. The solution is for the terms at these positions."""

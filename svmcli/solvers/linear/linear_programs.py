@@ -85,6 +85,7 @@ def overlap(problem: LinearProblem) -> Array | None:
 
 
 def _explicit(problem: LinearProblem) -> Sparse:
+    """The matrix Z, with a row for each term."""
     terms = problem.terms
     border = terms.own[:, None] == np.arange(len(terms.bias_reward))
     if terms.rival is not None:
@@ -93,5 +94,6 @@ def _explicit(problem: LinearProblem) -> Sparse:
     rows = sparse.hstack(parts, format="csr")
     signs = [terms.sign]
     if terms.rival is not None:
-        signs = [1.0 * (terms.own == k) - (terms.rival == k) for k in range(terms.functions)]
+        own, rival = terms.own, terms.rival
+        signs = [np.select([own == k, rival == k], [1.0, -1.0]) for k in range(terms.functions)]
     return sparse.hstack([sparse.diags_array(sign) @ rows for sign in signs], format="csr")

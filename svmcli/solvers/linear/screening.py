@@ -191,9 +191,9 @@ def _solve_near(
                 return None
         if not count:
             break
-        keys, indices, parts, guesses = ([block[i] for block in found] for i in range(4))
-        folded, fixed_gain = added(block[4:] for block in found)
-        near, start = LinearProblem.stack(parts), (at, np.concatenate(guesses), width)
+        keys, indices, parts, guesses, sums = zip(*found, strict=True)
+        folded, fixed_gain = added(sums)
+        near, start = LinearProblem.stack(list(parts)), (at, np.concatenate(guesses), width)
         v, alpha, steps = interior_point.solve(near, tol, control, folded, fixed_gain, start)
         (loss,) = blocks.total(partial(smoothed_hinge.true_loss, v))
         gain, implied = fixed_gain + near.terms.gain(alpha), folded + near.adjoint(alpha)

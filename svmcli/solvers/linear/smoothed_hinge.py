@@ -45,7 +45,7 @@ def survey(v: Array, width: float, _: int, block: LinearProblem) -> Survey:
     inside = (alpha > 0) & (alpha < terms.cap)
     index = np.flatnonzero(inside)
     if 2 * len(index) > len(terms):  # not worth a copy of the rows
-        corner, weights, misses = block, slope * inside, shortfall
+        corner, weights, misses = block, np.where(inside, slope, 0), shortfall
     else:
         corner, weights, misses = block.take(index), slope[index], shortfall[index]
     loss = terms.loss(shortfall)
@@ -73,12 +73,15 @@ def slopes(v: Array, step: Array, width: float, _: int, block: LinearProblem) ->
         ends = depth / rate, (depth - block.terms.cap / slope) / rate
     enters, leaves = np.minimum(*ends), np.maximum(*ends)
     index = np.flatnonzero((leaves > 0) & (enters < STEP_LENGTHS[-1]) & (rate != 0))
+    # The second derivative rises by `bend` where a term enters, and falls by it where it leaves.
     bend = slope[index] * rate[index] ** 2
     bends, count = np.append(bend, -bend), len(STEP_LENGTHS)
     at = np.clip(np.append(enters[index], leaves[index]), 0, 2 * STEP_LENGTHS[-1])
+    # Each bend counts from the first of the lengths beyond it. A logarithm finds that quickest.
     octaves = np.log2(np.maximum(at / STEP_LENGTHS[1], 2 ** (-0.5 / LENGTHS_PER_OCTAVE)))
-    bins = (octaves * LENGTHS_PER_OCTAVE + 2).astype(np.intp) * (at > 0)
-    bent, offset = (np.bincount(bins, w, count)[:count].cumsum() for w in (bends, bends * at))
+    bins = np.where(at > 0, (octaves * LENGTHS_PER_OCTAVE + 2).astype(np.intp), 0)
+    bent = np.bincount(bins, bends, count)[:count].cumsum()
+    offset = np.bincount(bins, bends * at, count)[:count].cumsum()
     return (STEP_LENGTHS * bent - offset - alpha @ rate,)
 
 
@@ -90,11 +93,12 @@ def gather(
     near = np.abs(shortfall) < NEAR * width
     for attempt, answer in enumerate(tried, 1):
         moved = (block.terms.margin - block.forward(answer)) * np.sign(shortfall) < width / 2
+        # A bad answer moves very many terms, so the nearer ones join first.
         near |= moved & (np.abs(shortfall) < 8**attempt * width)
     index = np.flatnonzero(near)[:most]
     guess = alpha[index]
     alpha[index] = 0
-    return key, index, block.take(index), guess, block.adjoint(alpha), block.terms.gain(alpha)
+    return key, index, block.take(index), guess, (block.adjoint(alpha), block.terms.gain(alpha))
 
 
 def true_loss(v: Array, _: int, block: LinearProblem) -> tuple[float]:
