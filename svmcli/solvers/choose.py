@@ -25,6 +25,9 @@ from svmcli.solvers.problem import Terms
 ROUGH = 1e-3  # the gap at which models can be compared
 SMALL_KERNEL = 700  # rows x functions that need no compiled code
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
+SMALL_CLASS = 1000  # rows; one-vs-one pairs of larger classes gain more from blocks than batches
+SMALL_WIDE_CLASS = 250  # the same, where wide rows are too many to share one kernel matrix
+NEWTON_ROWS = 4000  # the most that the kernel solver gives to Newton's method, in float64
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
 # BLAS threads pay on matrices this large. On smaller ones our own threads share out the rows.
 WIDE_SYSTEM, WIDE_ROWS, MANY_TERMS = 600, 150, 1500
@@ -73,7 +76,7 @@ class Solver:
             if terms.functions not in self._factors:
                 self._factors[terms.functions] = self._factor(terms.functions)
             if (factor := self._factors[terms.functions]) is None:
-                return replace(self._kernel_solver.solve(terms, tol), solver="block SMO")
+                return self._kernel_solver.solve(terms, tol)
             problem = LinearProblem(Features.of(factor), terms)
             solution = _newton(problem, tol or ROUGH, self.control)
             return _from_alphas(terms, solution, factor, tol or ROUGH)
@@ -152,6 +155,15 @@ class Solver:
             return first
         self._handed_over = True
         return _better(first, newton(problem, tol, control), tol)
+
+
+def kernel_newton_work(count: int, rows: int, free: int) -> float:
+    """How many variables SMO may scan before Newton's method on `rows` of `count` rows takes over.
+
+    It is about a third of that method's time: a hundred steps that each factorise the free terms'
+    matrix and multiply by the rows', and then float64 scores for all the rows.
+    """
+    return 40 * (1e6 + rows**2 + free**3 / 80) + 2 * count**2
 
 
 def _far_origin(rows: Features) -> Array | None:

@@ -148,7 +148,8 @@ class Terms:
             along = self.sign * shift[self.own]
             if self.rival is not None:
                 along -= shift[self.rival]
-            alpha = np.clip(alpha - freedom * along, 0, self.cap)
+            moved = np.minimum(alpha - freedom * along, self.cap)
+            alpha = np.where(moved > 1e-9 * alpha, moved, 0)  # the ridge stops just short of 0
         return alpha
 
     def _bias_gram(self, weights: Array) -> Array:

@@ -93,8 +93,8 @@ def test_screening(form, monkeypatch):
 @pytest.mark.parametrize("columns", [3, 60], ids=["narrow", "wide"])
 @pytest.mark.parametrize("form", FORMS)
 def test_block_smo(form, columns, monkeypatch):
-    monkeypatch.setattr(block_smo, "BLOCK", {True: 24, False: 24})
-    monkeypatch.setattr(block_smo, "WHOLE", {True: 40, False: 40})
+    monkeypatch.setattr(block_smo, "BLOCK", 24)
+    monkeypatch.setattr(block_smo, "BLAS_BLOCK", 24)
     assert_optimal(
         *problem(form, 130, columns, kernel="rbf", gamma=1 / columns), 1e-4, small_rows=0
     )
