@@ -1,8 +1,8 @@
-"""A Numba type for LANES floats at once, which LLVM maps to the processor's vector registers.
+"""A Numba type for as many floats as fill four of the processor's vector registers: its lanes.
 
 Numba's own `exp` is scalar, and it vectorises neither a search for the largest value nor a sum
 kept in registers across an inner loop. With this type one loop does all three, in either float
-width. Arithmetic operators work, and a scalar operand stands for LANES copies of itself.
+width. Arithmetic operators work, and a scalar operand stands for a copy of itself in each lane.
 """
 
 import math
@@ -13,19 +13,21 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from svmcli.kernels.definitions import LEAST_EXPONENT
 
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument
-LANES = 64
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+VECTOR_BYTES = 256 if "+avx512f" in _FEATURES else 128
 EXP2_ROUNDINGS = 6  # the relative error of `exp2`, in roundings of its float width
 TAG_LIMIT = 8192  # `tagged` keeps positions below this
 
 
 class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+        self.dtype, self.count = dtype, VECTOR_BYTES * 8 // dtype.bitwidth
         super().__init__(f"Lanes({dtype})")
 
 
@@ -33,7 +35,7 @@ class Lanes(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         scalar = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(scalar, LANES))
+        super().__init__(manager, lanes, ir.VectorType(scalar, lanes.count))
 
 
 def _shuffle(builder: Any, vector: Any, positions: list[int]) -> Any:
@@ -41,14 +43,16 @@ def _shuffle(builder: Any, vector: Any, positions: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
+def _spread(builder: Any, scalar: Any, count: int) -> Any:
     single = ir.Constant(ir.VectorType(scalar.type, 1), None)
-    return _shuffle(builder, builder.insert_element(single, scalar, ir.IntType(32)(0)), [0] * LANES)
+    return _shuffle(builder, builder.insert_element(single, scalar, ir.IntType(32)(0)), [0] * count)
 
 
 def _integers(vector: Any) -> Any:
     """The integer vector type of the same size."""
-    return ir.VectorType(ir.IntType(32 if vector.type.element == ir.FloatType() else 64), LANES)
+    return ir.VectorType(
+        ir.IntType(32 if vector.type.element == ir.FloatType() else 64), vector.type.count
+    )
 
 
 def _lanewise(name: Any, emit: Callable[..., Any]) -> Any:
@@ -62,11 +66,11 @@ def _lanewise(name: Any, emit: Callable[..., Any]) -> Any:
         return result
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        dtype = signature.return_type.dtype
+        dtype, count = signature.return_type.dtype, signature.return_type.count
         vectors = [
             value
             if isinstance(kind, Lanes)
-            else _spread(builder, context.cast(builder, value, kind, dtype))
+            else _spread(builder, context.cast(builder, value, kind, dtype), count)
             for value, kind in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -137,8 +141,18 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -
 
 
 @intrinsic
+def lanes_in(typing: Any, array: Any) -> Any:
+    """How many of this array's values go at once. The compiler sees it as a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.intp, Lanes(array.dtype).count)
+
+    return types.intp(array), emit
+
+
+@intrinsic
 def load(typing: Any, array: Any, position: Any) -> Any:
-    """LANES values of a contiguous array, from a position in its flattened form."""
+    """Consecutive values of a contiguous array, from a position in its flattened form."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=1)
@@ -156,10 +170,10 @@ def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 @intrinsic
 def filled(typing: Any, like: Any, value: Any) -> Any:
-    """LANES copies of a value, in the float width of the array `like`."""
+    """A value in every lane, in the float width of the array `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(builder, values[1])
+        return _spread(builder, values[1], signature.return_type.count)
 
     return Lanes(like.dtype)(like, like.dtype), emit
 
@@ -170,8 +184,8 @@ def tagged(typing: Any, lanes: Any, first: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector, integers = values[0], _integers(values[0])
-        start = _spread(builder, builder.trunc(values[1], integers.element))
-        positions = builder.or_(start, integers(list(range(LANES))))
+        start = _spread(builder, builder.trunc(values[1], integers.element), lanes.count)
+        positions = builder.or_(start, integers(list(range(lanes.count))))
         bits = builder.and_(builder.bitcast(vector, integers), integers(-TAG_LIMIT))
         return builder.bitcast(builder.or_(bits, positions), vector.type)
 

@@ -9,7 +9,7 @@ from svmcli.kernels import tiles
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.kernels.packing import Packed, Packing
-from svmcli.kernels.simd import EXP2_ROUNDINGS, LANES
+from svmcli.kernels.simd import EXP2_ROUNDINGS, VECTOR_BYTES
 from svmcli.runtime import Control, bands
 
 NARROW = 48  # numeric columns up to which our own loop multiplies faster than BLAS
@@ -26,15 +26,19 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def padded(count: int) -> int:
-    return -(-count // LANES) * LANES
+def lanes_of(dtype: Any) -> int:
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
+
+
+def padded(count: int, dtype: Any) -> int:
+    return count + -count % lanes_of(dtype)
 
 
 class KernelSums:
     """Evaluates a kernel in one float width, on rows packed to suit those of `reference`."""
 
     def __init__(self, kernel: Kernel, reference: Features, dtype: Any) -> None:
-        self.kernel, self.dtype = kernel, dtype
+        self.kernel, self.dtype, self.lanes = kernel, dtype, lanes_of(dtype)
         self.packing = Packing(kernel, reference, NARROW) if kernel.has_formula else None
         self.formula = tiles.Formula(tiles.POWER, 0, 0, 1)
         self.fused = False  # whether our own loop does all the work
@@ -56,14 +60,14 @@ class KernelSums:
         return self.packing.pack(features, self.dtype)
 
     def columns(self, packed: Packed) -> Packed:
-        """Rows as the right-hand side of tiles: transposed into a panel of whole LANES."""
+        """Rows as the right-hand side of tiles: transposed into a panel of whole lanes."""
         width = 1 + self.formula.numbers + self.formula.categories
-        panel = aligned((padded(len(packed)) // LANES, width, LANES), self.dtype)
+        panel = aligned((math.ceil(len(packed) / self.lanes), width, self.lanes), self.dtype)
         tiles.transpose(packed.rows, np.arange(len(packed)), panel)
         return Packed(panel, packed.wide)
 
     def matrix(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
-        """The kernel values of rows with columns, and padding up to whole LANES."""
+        """The kernel values of rows with columns, and padding up to whole lanes."""
         tile = self._tile(left, columns, out)
         if self.kernel.has_formula:
             self._evaluate(left, columns, tile, self._no_tile.ravel(), self._no_sums)
@@ -149,7 +153,7 @@ class KernelSums:
         panels = []
         for start in range(0, len(right), width):
             part = coefficients[start : start + width]
-            weights = np.zeros((padded(len(part)), part.shape[1]), self.dtype)
+            weights = np.zeros((padded(len(part), self.dtype), part.shape[1]), self.dtype)
             weights[: len(part)] = part
             panels.append((self.columns(right.take(slice(start, start + width))), weights))
         return panels
@@ -167,7 +171,7 @@ class KernelSums:
 
     def _tile(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
         """Room for kernel values, holding the products of wide rows or a custom kernel's values."""
-        tile = aligned((len(left), len(columns) * LANES), self.dtype) if out is None else out
+        tile = aligned((len(left), len(columns) * self.lanes), self.dtype) if out is None else out
         if left.wide and columns.wide:
             filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
             with np.errstate(over="ignore", invalid="ignore"):

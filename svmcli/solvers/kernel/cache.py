@@ -69,7 +69,7 @@ class KernelMatrix:
 
     def square(self, members: Array) -> Square:
         size, evaluator = len(members), self.evaluator
-        values, slots = aligned((size, padded(size)), self.dtype), np.full(size, -1)
+        values, slots = aligned((size, padded(size, self.dtype)), self.dtype), np.full(size, -1)
         missing = np.flatnonzero(self.slots[members] < 0)
         columns = evaluator.columns(self.packed.take(members if len(missing) else members[:0]))
         used = 0

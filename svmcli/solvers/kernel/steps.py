@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from svmcli.kernels.features import Array
 from svmcli.kernels.jit import compiled, inlined
 from svmcli.kernels.simd import (
-    LANES,
     TAG_LIMIT,
     filled,
     if_equal,
+    lanes_in,
     larger,
     largest,
     load,
@@ -21,7 +21,7 @@ from svmcli.kernels.simd import (
     tagged,
 )
 from svmcli.kernels.sums import aligned, padded
-from svmcli.kernels.tiles import Formula, kernel_lanes
+from svmcli.kernels.tiles import Formula, arguments, kernel_of
 
 FAR = 1e30  # taken off a slope to rule its variable out
 FLAT = 1e-12  # the least curvature that is divided by
@@ -50,7 +50,7 @@ class Square(NamedTuple):
 
 
 class Vectors(NamedTuple):
-    """What the steps scan: in the kernel's float width, and padded to whole LANES."""
+    """What the steps scan: in the kernel's float width, and padded to whole lanes."""
 
     slope: Array
     diagonal: Array  # of Q
@@ -68,15 +68,15 @@ class Box(NamedTuple):
 
 def blank_vectors(size: int, groups: int, dtype: Any) -> Vectors:
     assert size <= TAG_LIMIT, "a variable's position must fit in the last bits of its slope"
-    rows = aligned((5, padded(size)), dtype)
+    rows = aligned((5, padded(size, dtype)), dtype)
     rows.fill(0)
-    return Vectors(*rows, aligned((groups, 2, padded(size)), dtype))  # type: ignore[call-arg]
+    return Vectors(*rows, aligned((groups, 2, padded(size, dtype)), dtype))  # type: ignore[call-arg]
 
 
 @inlined
 def kernel_row(square: Square, i: int, size: int) -> int:
     """Where variable i's row starts in the flattened values. `size` variables are in use."""
-    values, slots = square.values, square.slots
+    values, slots, lanes = square.values, square.slots, lanes_in(square.values)
     if slots[i] < 0:
         slot = slots[i] = square.used[0]
         square.used[0] += 1
@@ -85,15 +85,16 @@ def kernel_row(square: Square, i: int, size: int) -> int:
         if kept_slot >= 0:
             for t in range(size):
                 values[slot, t] = square.kept[kept_slot, square.members[t]]
-            for t in range(size, size + -size % LANES):
+            for t in range(size, size + -size % lanes):
                 values[slot, t] = 0
         else:
-            zero = filled(values, 0.0)
-            for t in range(0, size, LANES):
-                part = kernel_lanes(
-                    square.rows, member, square.panel, t // LANES, zero, square.formula
+            zeros = filled(values, 0.0), filled(values, 0.0)
+            for t in range(0, size, lanes):
+                # The compiler drops the second row, which is unused.
+                part, _ = arguments(
+                    square.rows, member, member, square.panel, t // lanes, zeros, square.formula
                 )
-                store(values, slot * values.shape[1] + t, part)
+                store(values, slot * values.shape[1] + t, kernel_of(part, square.formula))
     return slots[i] * values.shape[1]
 
 
@@ -114,7 +115,7 @@ def _move(t: int, change: float, box: Box, closed: Array, group: int) -> None:
 def _mark_open_moves(vectors: Vectors, box: Box) -> None:
     closed, size = vectors.closed, len(box.beta)
     for side in range(2 * len(closed)):
-        for t in range(0, size, LANES):
+        for t in range(0, size, lanes_in(closed)):
             store(closed, side * closed.shape[2] + t, filled(closed, FAR))
     for t in range(size):
         _move(t, 0.0, box, closed, int(vectors.own[t]) if len(closed) > 1 else 0)
@@ -134,7 +135,7 @@ def pair_steps(square: Square, vectors: Vectors, box: Box, tolerance: float, ste
         rising, falling = (2 * group + RISE) * len(g), (2 * group + FALL) * len(g)
         # One pass applies the last step to the slopes, and finds the steepest that may rise.
         best = filled(g, -FAR)
-        for t in range(0, size, LANES):
+        for t in range(0, size, lanes_in(g)):
             slope = load(g, t)
             if step:
                 slope = slope - (load(values, row_i + t) - load(values, row_j + t)) * step
@@ -146,7 +147,7 @@ def pair_steps(square: Square, vectors: Vectors, box: Box, tolerance: float, ste
         if closed[group, RISE, i] == 0:
             row_i = kernel_row(square, i, size)
             top, own = g[i], diagonal[i]
-            for t in range(0, size, LANES):
+            for t in range(0, size, lanes_in(g)):
                 lead = larger(top - load(g, t) - load(closed, falling + t), 0.0)
                 curvature = load(diagonal, t) + own - load(values, row_i + t) * 2.0
                 violation = larger(violation, lead)
@@ -181,7 +182,7 @@ def single_steps(
     step = 0.0
     for taken in range(steps):
         violation = best = filled(g, 0.0)
-        for t in range(0, size, LANES):
+        for t in range(0, size, lanes_in(g)):
             slope = load(g, t)
             if step:
                 effect = (load(values, row + t) + constant) * step
