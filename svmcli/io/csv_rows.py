@@ -24,7 +24,6 @@ class Purpose:
 
     keep_empty: bool = False  # rows of empty cells are rows, unless the file ends with them
     head_characters: int | None = None  # fewer than usual, where the kinds of columns are known
-    quiet: bool = False
 
 
 @dataclass
@@ -47,8 +46,6 @@ def read_blocks(lines: Lines, layout: Layout) -> Iterator[TextBlock]:
     yield TextBlock(lines, layout, first=True)
     while (block := TextBlock(lines, layout)).line_count:
         yield block
-    if layout.purpose.quiet:
-        return
     if layout.empty_rows:
         notices.info("%s: skipped %s.", layout.name, counted(layout.empty_rows, "empty row"))
     if layout.stray_quotes:

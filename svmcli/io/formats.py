@@ -46,9 +46,7 @@ def open_table(
 
 
 def _blocks_again(part: Source, options: ReadOptions, expected: Expected) -> Iterator[Block]:
-    """Quietly, since the notices would repeat those of the first reading."""
-    quietly = replace(expected, purpose=replace(expected.purpose, quiet=True))
-    with _open(part, options, quietly) as table:
+    with _open(part, options, expected) as table:
         assert isinstance(table, Table)
         yield from table.blocks()
 

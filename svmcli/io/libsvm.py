@@ -117,7 +117,8 @@ def _parse(text: str, name: str, first: int) -> SparseBlock:
         return SvmError(f"{name}, line {line}: {quoted(pairs[position])} {reason}")
 
     if (table := _read_pairs(pairs)) is None:
-        raise refuse(_first_bad(pairs), "is not index:value with two numbers. Correct it.")
+        bad = next(position for position, pair in enumerate(pairs) if _read_pairs([pair]) is None)
+        raise refuse(bad, "is not index:value with two numbers. Correct it.")
     indices, values = table["index"], table["value"].copy()
     if not (valid := (indices >= 0) & (indices <= MAX_INDEX) & (indices == indices.round())).all():
         reason = f"has no whole index from 0 to {MAX_INDEX:,}. Renumber the columns."
@@ -144,14 +145,6 @@ def _read_pairs(pairs: list[str]) -> Any:
         return np.loadtxt(pairs, _PAIR, delimiter=":", ndmin=1) if pairs else np.empty(0, _PAIR)
     except ValueError:
         return None
-
-
-def _first_bad(pairs: list[str]) -> int:
-    low, high = 0, len(pairs)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if _read_pairs(pairs[low:middle]) is None else (middle, high)
-    return low
 
 
 def shifted(matrix: Sparse, first: int, width: int) -> Sparse:

@@ -6,21 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.io.cells import (
-    LARGEST,
-    Style,
-    Words,
-    gap_numbers,
-    is_ambiguous,
-    is_numeral,
-    split_sign,
-)
+from svmcli.io.cells import LARGEST, Style, Words, gap_numbers, is_ambiguous, is_numeral, split_sign
 from svmcli.io.libsvm import SparseBlock
 from svmcli.io.names import Names, listing, quoted
 from svmcli.io.table import Block, Split, Table
 from svmcli.kernels.features import Array
 from svmcli.table.dataset import Dataset
-from svmcli.table.inference.decimals import decimal_of
+from svmcli.table.inference.decimals import UNCLEAR, decimal_of
 from svmcli.table.inference.kinds import are_codes
 from svmcli.table.inference.plan import Plan
 
@@ -202,7 +194,5 @@ def _explain(cell: str, style: Style) -> str:
     if abs(style.read(digits)) <= LARGEST:
         return f"has the sign {sign}, unlike the column's usual numbers. Write it in one unit."
     if is_ambiguous(digits):
-        return (
-            "may have a decimal comma or a thousands comma. Use --decimal , or --decimal . to say."
-        )
+        return UNCLEAR.format(mark="comma")
     return f"does not fit the decimal mark {style.decimal!r}. Correct it, or set --decimal."

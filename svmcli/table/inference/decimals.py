@@ -9,6 +9,7 @@ from svmcli.io.table import Block, Table
 
 SAMPLE_COLUMNS, SAMPLE_CELLS = 200, 20_000
 MARKS = {".": "point", ",": "comma"}
+UNCLEAR = "may have a decimal {mark} or a thousands {mark}. Use --decimal . or --decimal , to say."
 
 
 def decimal_of(
@@ -46,10 +47,7 @@ def _unclear_cell(table: Table, block: Block, columns: Sequence[int], marks: str
         for cell in _marked(block, column):
             mark = "," if "," in cell else "."
             if mark in marks and len(readings(split_sign(cell)[1])) == 2:
-                return (
-                    f"{block.place(block.text(column).index(cell))}, column "
-                    f"{quoted(complete(table.header)[column])}: {quoted(cell.strip())} may have a "
-                    f"decimal {MARKS[mark]} or a thousands {MARKS[mark]}. "
-                    "Use --decimal . or --decimal , to say."
-                )
+                place = block.place(block.text(column).index(cell))
+                name, problem = complete(table.header)[column], UNCLEAR.format(mark=MARKS[mark])
+                return f"{place}, column {quoted(name)}: {quoted(cell.strip())} {problem}"
     return None

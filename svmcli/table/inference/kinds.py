@@ -87,7 +87,7 @@ def column_kinds(
 
 def is_spare(table: Table, column: int) -> bool:
     """Whether it is what a separator at the end of each row makes, with a remark here and there."""
-    if any(table.header[column:]):
+    if table.header[column] or any(table.header[column:]):  # the first test spares the copy
         return False
     cells = table.head.text(column)
     share = 0.5 if any(table.header) else NEARLY_ALL  # without a header, no column has a name

@@ -108,14 +108,11 @@ def _rivals(
         return ()
     as_few = [name for name, values in whole.items() if len(values) <= max(2, len(cells))]
     rivals = as_few if len(as_few) <= MOST_RIVALS else []
-    first = names.names[0]  # the other usual place for a label
-    if first in whole:
-        first_is_words = not any(map(is_numeral, whole[first]))
-        last_is_words = not any(map(is_numeral, cells))
-        fewer_values = len(whole[first]) < len(cells)
-        alike = first_is_words == last_is_words
-        if (alike and fewer_values) or (first_is_words and not last_is_words):
-            rivals.insert(0, first)
+    # The first column is the other usual place for a label, and words are likelier than numbers.
+    first = names.names[0]
+    is_words = first in whole and not any(map(is_numeral, whole[first]))
+    if is_words and (first in as_few or all(map(is_numeral, cells))):
+        rivals.insert(0, first)
     return tuple(dict.fromkeys(rivals))
 
 

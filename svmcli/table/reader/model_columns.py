@@ -7,14 +7,7 @@ from itertools import islice
 
 from svmcli.errors import SvmError
 from svmcli.io.cells import is_gap, is_numeral
-from svmcli.io.csv_dialect import (
-    TITLE_LINES,
-    Start,
-    filled_records,
-    names_in,
-    recognise,
-    trimmed,
-)
+from svmcli.io.csv_dialect import TITLE_LINES, Start, filled_records, names_in, recognise, trimmed
 from svmcli.io.csv_records import Record
 from svmcli.io.lines import Lines
 from svmcli.io.names import Names, complete, counted, listing
