@@ -11,7 +11,7 @@ from itertools import takewhile
 
 import pytest
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "python", "plots", "export"))]
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "decisions", "python", "plots", "export"))]
 
 
 def comparable(line):

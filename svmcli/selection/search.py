@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from svmcli.errors import SvmError, notices
 from svmcli.io.names import counted
 from svmcli.kernels.features import Array
@@ -20,7 +22,7 @@ from svmcli.selection.race import Candidate, Race
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.examples import prepare, rows_that_count
+from svmcli.training.examples import classes_to_fit, prepare, rows_that_count
 from svmcli.training.fit import fit_model
 from svmcli.training.sampling import even_rows
 
@@ -77,12 +79,14 @@ def tune(
     """Search the grid of `values` or, without any, all but the `pinned` fields of the settings."""
     allowance = max(control.deadline - time.time(), LEAST_REFIT_SECONDS)
     settings = replace(settings, kernel=grid.list_candidates(settings, values)[0]["kernel"])
-    examples = prepare(data, settings)[1]
-    rows = rows_that_count(data, examples.classes)
-    usual = grid.Usual.of(settings, examples) if values else None
-    del examples
+    classes: tuple[str, ...] = ()
+    if settings.task == "classify":
+        totals = np.bincount(np.asarray(data.labels), data.weights, len(data.schema.classes))
+        classes = classes_to_fit(settings, data.schema.classes, totals)
+    rows = rows_that_count(data, classes)
     folds = assign_folds(rows, k, settings.seed)
-    if usual:
+    if values:
+        usual = grid.Usual.of(settings, prepare(rows, settings)[1])
         race = Race(rows, folds, k, settings, metric, GRID_CONFIDENCE, control)
         untuned = _search_grid(race, grid.list_candidates(settings, values, usual), usual)
         candidates = sorted(race.ranking(), key=lambda c: not c.folds and c.settings != untuned)

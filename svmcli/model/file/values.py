@@ -91,7 +91,7 @@ def _read_number(saved: Any, _: bytes) -> float:
 
 def _write_array(array: Array, arrays: bytearray) -> Any:
     kind = "<f8" if array.dtype.kind == "f" else "<i4" if array.itemsize <= 4 else "<i8"
-    saved = {"type": kind, "shape": array.shape}
+    saved: dict[str, Any] = {"type": kind, "shape": array.shape}
     if array.size > LONG_ARRAY and 10 * np.count_nonzero(array) < array.size:
         positions = np.flatnonzero(array)  # a sparse table's weights may be millions of zeros
         saved["positions"], array = _write_array(positions, arrays), array.ravel()[positions]
