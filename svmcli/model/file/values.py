@@ -36,8 +36,8 @@ def record(build: Callable[..., Any], /, **fields: Kind) -> Kind:
         return {key: fields[key].write(getattr(value, attributes[key]), arrays) for key in fields}
 
     def read(saved: Any, arrays: bytes) -> Any:
-        members = _exactly(dict, saved).items()
-        return build(**{attributes[key]: fields[key].read(item, arrays) for key, item in members})
+        require("keys", _exactly(dict, saved).keys() == fields.keys())
+        return build(**{attributes[key]: fields[key].read(saved[key], arrays) for key in fields})
 
     return Kind(write, read)
 
