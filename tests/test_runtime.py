@@ -196,7 +196,8 @@ def test_the_time_to_go_follows_the_present_stage():
     assert left_at(100, done=1, total=5, share=0.2) == 40
 
 
-def test_long_work_speaks_without_a_terminal(monkeypatch, capsys):
+def test_long_work_speaks_without_a_terminal(monkeypatch, capsys, caplog):
+    caplog.set_level("INFO", "svmcli")
     for name in ("FIRST_LINE_SECONDS", "ESTIMATE_SECONDS", "LONG_SECONDS"):
         monkeypatch.setattr(budget, name, 0.05)
     said = []
@@ -211,7 +212,7 @@ def test_long_work_speaks_without_a_terminal(monkeypatch, capsys):
 
     budget.Budget().run(work)
     text = "".join(said) + capsys.readouterr().err
-    assert "1 of 4 done, roughly" in text and text.count("Try less.") == 1
+    assert "1 of 4 done, roughly" in text and caplog.messages == ["Try less."]
 
 
 def test_finished_work_is_freed_without_the_garbage_collector():

@@ -88,6 +88,7 @@ def _train_streamed(
     with large.stored(source, options, settings, control) as store:
         read = time.perf_counter()
         model = announced(fit_store(store, settings, _advising(control, settings, store.rows)))
+    _warn_if_all_are_support(model, store.rows)
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
     return Fit(model.with_origin(origin), seconds)
 
@@ -122,6 +123,7 @@ def _train_in_memory(
             model = fit_store(store, settings, control)
     model = announced(model).with_origin(origin, outline)
     rows = len(rows_that_count(outline, model.schema.classes))
+    _warn_if_all_are_support(model, rows)
     if settings.probability:
         model = calibrate(model, data, settings, control)
         settings = replace(settings, loss=model.settings.loss)  # which calibration may change
@@ -155,11 +157,6 @@ def _advising(control: Control, settings: Settings, rows: int) -> Control:
     """Names a quicker option: now if the fit is sure to be long, else along with its progress."""
     from svmcli.training import backends
 
-    quicker = ""
-    if (settings.cell_size or 0) > SUGGESTED_CELL_SIZE:
-        quicker = "A smaller --cell-size would be quicker."
-    elif not settings.cell_size and settings.backend == "native" and settings.tol < 0.01:
-        quicker = "--tol 0.01 would stop sooner, with a model that is nearly as good."
     whole_kernel = settings.kernel != "linear" and not settings.cell_size
     in_cells = replace(settings, cell_size=SUGGESTED_CELL_SIZE)
     if whole_kernel and rows > 4 * SUGGESTED_CELL_SIZE and backends.allows(in_cells):
@@ -169,16 +166,29 @@ def _advising(control: Control, settings: Settings, rows: int) -> Control:
         )
         if rows >= LONG_FIT_ROWS:
             notices.info(quicker)
-            return control
-    if not (listener := control.on_progress):
+    elif settings.backend == "native" and settings.tol < 0.01 and not settings.cell_size:
+        quicker = "--tol 0.01 would stop sooner, with a model that is nearly as good."
+    else:
         return control
-    return replace(control, on_progress=lambda now: listener(replace(now, quicker=quicker)))
+    return control.telling(lambda progress: replace(progress, quicker=quicker))
 
 
 def _warn_of_idle_options(settings: Settings) -> None:
     for name, kernels in KERNELS_THAT_USE.items():
         if getattr(settings, name) != getattr(Settings, name) and settings.kernel not in kernels:
             notices.warning(f"--{name} has no effect without --kernel {' or '.join(kernels)}.")
+
+
+def _warn_if_all_are_support(model: Model, rows: int) -> None:
+    machine, encoder = model.machine, model.encoder
+    curved_classifier = machine.weights is None and model.settings.task == "classify"
+    if not (curved_classifier and rows >= 20 and machine.support.count > 0.95 * rows):
+        return
+    advice = "Try other values of -C and --gamma, as `svm tune` does."
+    if encoder.scale == "none" and encoder.deviations.max(initial=0) > 30:
+        name = encoder.feature_names[int(encoder.deviations.argmax())]
+        advice = f"Column {quoted(name)} has large values: use --scale standard."
+    notices.warning(f"Nearly every row is a support vector: it may predict poorly. {advice}")
 
 
 def _warn_of_one_answer(model: Model, training: Figures) -> None:
@@ -216,9 +226,6 @@ def _sample(data: Dataset, rows: int, settings: Settings) -> Dataset:
 def _gaps_only(data: Dataset) -> Dataset:
     """The same rows with 0 for every number that is not a gap, in little memory."""
     gaps, zero = np.isnan(data.numbers), np.float16(0)
-    marks = (
-        np.where(gaps, np.float16(np.nan), zero)
-        if gaps.any()
-        else np.broadcast_to(zero, gaps.shape)
-    )
-    return replace(data, numbers=marks)
+    if not gaps.any():
+        return replace(data, numbers=np.broadcast_to(zero, gaps.shape))
+    return replace(data, numbers=np.where(gaps, np.float16(np.nan), zero))

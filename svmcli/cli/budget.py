@@ -18,7 +18,7 @@ from typing import Annotated, Any, TypeVar
 from svmcli.cli.groups import Group, option
 from svmcli.cli.help import BUDGET
 from svmcli.cli.messages import say
-from svmcli.errors import UsageError
+from svmcli.errors import UsageError, notices
 from svmcli.runtime import Control, Progress, available_cores
 
 Result = TypeVar("Result")
@@ -129,7 +129,7 @@ def _watch(outcome: Future[Any], latest: deque[Progress], doing: str) -> None:
                 status = status or stack.enter_context(Console(stderr=True).status(line))
                 status.update(line)
             if progress.quicker and not advised and seconds + (left or 0) > LONG_SECONDS:
-                say(progress.quicker)
+                notices.info(progress.quicker)
                 advised = True
 
 

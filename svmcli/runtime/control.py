@@ -82,13 +82,14 @@ class Control:
             share = done / total if total else _share_done(gap)
         self.on_progress(Progress(gap, done, total, note, share))
 
+    def telling(self, change: Callable[[Progress], Progress]) -> Control:
+        """The same, but each report is changed on its way."""
+        listener = self.on_progress
+        return replace(self, on_progress=listener and (lambda now: listener(change(now))))
+
     def for_part(self, before: float, size: float) -> Control:
         """For a share `size` of the work, whose progress is reported as that of the whole."""
-        if not (listener := self.on_progress):
-            return self
-        return replace(
-            self, on_progress=lambda part: listener(Progress(share=before + size * part.share))
-        )
+        return self.telling(lambda part: Progress(part.gap, share=before + size * part.share))
 
     def has_memory(self, needed: float) -> bool:
         return (self.memory is None and needed < SURELY_THERE) or needed <= self.bytes_allowed
@@ -119,22 +120,18 @@ class Control:
         items = list(items)
         if len(items) < 2:
             return [job(item, self) for item in items]
-        tally = _Tally(len(items), self.on_progress)
+        tally = _Tally(len(items), self)
         if self.cluster:
-            results = self._on_cluster(self.cluster, job, items, tally)
+            theirs = Control(self.deadline, 1, self.cluster.memory_for_a_job(self.memory))
+            arriving = self.cluster.results(
+                partial(_remote, job, theirs, _quiet.get()), items, self
+            )
+            results = [tally.finish(position, result) for position, result in enumerate(arriving)]
         else:
             results = self._on_threads(job, items, tally)
         for position, result in enumerate(results):
             if isinstance(result, TooLargeError):
                 results[position] = job(items[position], replace(self, on_progress=None))
-        return results
-
-    def _on_cluster(self, cluster: Cluster, job: Any, items: list[Any], tally: _Tally) -> list[Any]:
-        theirs = Control(self.deadline, 1, cluster.memory_for_a_job(self.memory))
-        results = []
-        for result in cluster.results(partial(_remote, job, theirs, _quiet.get()), items, self):
-            results.append(result)
-            tally.finish(len(results))
         return results
 
     def _on_threads(self, job: Any, items: list[Any], tally: _Tally) -> list[Any]:
@@ -149,10 +146,8 @@ class Control:
         )
 
         def run(position: int) -> Any:
-            listener = partial(tally.hear, position) if self.on_progress else None
-            result = _attempt(job, items[position], replace(each, on_progress=listener))
-            tally.finish(position)
-            return result
+            own = replace(each, on_progress=self.on_progress and partial(tally.hear, position))
+            return tally.finish(position, _attempt(job, items[position], own))
 
         with self.blas_threads(1):
             return in_parallel(run, list(range(len(items))), width, spare, abandoned)
@@ -181,26 +176,26 @@ def _remote(job: Any, control: Control, quiet: bool, item: Any) -> Any:
 class _Tally:
     """Adds up the progress of jobs that run side by side."""
 
-    def __init__(self, total: int, listener: Callable[[Progress], None] | None) -> None:
-        self.total, self.listener, self.done = total, listener, 0
+    def __init__(self, total: int, control: Control) -> None:
+        self.total, self.control, self.done = total, control, 0
         self.running: dict[int, float] = {}
         self.lock = Lock()
 
     def hear(self, position: int, progress: Progress) -> None:
         with self.lock:
             self.running[position] = progress.share
-            self._tell()
+            self._report()
 
-    def finish(self, position: int) -> None:
+    def finish(self, position: int, result: Result) -> Result:
         with self.lock:
             self.running.pop(position, None)
             self.done += 1
-            self._tell()
+            self._report()
+        return result
 
-    def _tell(self) -> None:
-        if self.listener:
-            share = (self.done + sum(self.running.values())) / self.total
-            self.listener(Progress(done=self.done, total=self.total, share=share))
+    def _report(self) -> None:
+        share = (self.done + sum(self.running.values())) / self.total
+        self.control.report(done=self.done, total=self.total, share=share)
 
 
 _quiet = ContextVar("quiet", default=False)

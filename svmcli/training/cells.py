@@ -22,9 +22,7 @@ MODEL_COPIES = 3  # of the support vectors, while they are joined and saved
 
 
 def fit(recipe: Recipe, examples: Examples, control: Control) -> Machine:
-    control.require_memory(
-        WORKING_COPIES * examples.nbytes, "This fit", "Raise --memory, or use part of the rows."
-    )
+    _require_room(examples.nbytes, control)
     partition, machines = _fit_each(recipe, examples, control)
     return _joined(partition, machines, partial(_features_of, examples))
 
@@ -52,14 +50,10 @@ def fit_stored(
 
     Each region is then cut into cells and fitted just as a table in memory is.
     """
-    if not recipe.cell_size:  # one cell takes all the rows
-        control.require_memory(
-            WORKING_COPIES * sample.nbytes / len(sample) * totals.rows,
-            "Fitting all the rows as one cell",
-            "Raise --memory, or lower --cell-size.",
-        )
-        return recipe.fit(Examples.stack(list(store.each(lambda chunk: chunk))), control)
     row_bytes = sample.nbytes / len(sample)
+    if not recipe.cell_size:  # one cell takes all the rows
+        _require_room(row_bytes * totals.rows, control)
+        return recipe.fit(Examples.stack(list(store.each(lambda chunk: chunk))), control)
     region_rows = max(REGION_SHARE * control.bytes_allowed / row_bytes, 2 * recipe.cell_size)
     sampled = max(1, int(region_rows * len(sample) / totals.rows))
     regions, _ = grow(sample.features, sampled, recipe.kernel.relevance)
@@ -70,13 +64,9 @@ def fit_stored(
         dealt = list(store.each(partial(_deal, regions, spool)))
         for region in range(len(regions)):
             places, counts = zip(*(hand[region] for hand in dealt if region in hand), strict=True)
-            control.require_memory(
-                WORKING_COPIES * row_bytes * sum(counts) + model_bytes,
-                f"Fitting {sum(counts):,} rows that lie close together",
-                "Raise --memory, or lower --cell-size.",
-            )
             within = control.for_part(rows_done / totals.rows, sum(counts) / totals.rows)
             within = replace(within, memory=control.bytes_allowed - model_bytes)
+            _require_room(row_bytes * sum(counts), within)
             examples = Examples.stack([spool.get(place) for place in places])
             partition, fitted = _fit_each(recipe, examples, within)
             partitions.append(partition)
@@ -103,6 +93,12 @@ def _deal(regions: Partition, spool: Spool, chunk: Examples) -> dict[int, tuple[
     return {
         region: (spool.put(chunk.take(rows)), len(rows)) for region, rows in by_region if len(rows)
     }
+
+
+def _require_room(row_bytes: float, control: Control) -> None:
+    control.require_memory(
+        WORKING_COPIES * row_bytes, "This fit", "Raise --memory, or use part of the rows."
+    )
 
 
 def _require_room_for_model(model_bytes: int, share_done: float, control: Control) -> None:

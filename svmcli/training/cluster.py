@@ -21,6 +21,7 @@ from svmcli.training.stores import Parse, Store, Work
 
 PATIENCE = 10  # seconds to wait for a scheduler, and then for a worker
 CHECK_SECONDS = 0.5  # between looks at whether any worker is left
+FETCH_SECONDS = 120  # for a finished result to arrive
 QUIET_ABOUT_SIZE = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 # A worker moves its chunks to disk as they near its limit. Python's own memory is not counted.
 DATA_ALONE_COUNTS = {
@@ -55,7 +56,8 @@ class Cluster:
         last_seen = time.monotonic()
         while True:
             try:
-                return future.result(timeout=CHECK_SECONDS)
+                future.exception(timeout=CHECK_SECONDS)  # waits for it, but fetches nothing
+                return future.result(timeout=FETCH_SECONDS)
             except TimeoutError:
                 if future.status == "error":
                     raise

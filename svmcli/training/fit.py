@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmcli.errors import SvmError, UsageError, notices
+from svmcli.errors import SvmError, UsageError
 from svmcli.kernels.definitions import KernelFunction, import_kernel
 from svmcli.kernels.features import Features
 from svmcli.model.machine import Machine
@@ -62,7 +62,6 @@ def fit_store(
         _require_sound(machine, control)
     except PrecisionError as error:
         raise SvmError(f"{error} {_largest_column(encoder, sample.features)}") from None
-    _warn_if_all_are_support(machine, encoder, sample, totals.rows)
     return Model(encoder, machine)
 
 
@@ -144,18 +143,6 @@ def _require_sound(machine: Machine, control: Control) -> None:
     finite = np.isfinite(certificate.objective) and np.isfinite(machine.bias).all()
     if hopeless or not finite:
         raise PrecisionError("Rounding errors swamp this problem.")
-
-
-def _warn_if_all_are_support(
-    machine: Machine, encoder: Encoder, sample: Examples, rows: int
-) -> None:
-    curved_classifier = machine.weights is None and machine.settings.task == "classify"
-    if not (curved_classifier and rows >= 20 and machine.support.count > 0.95 * rows):
-        return
-    advice = "Try other values of -C and --gamma, as `svm tune` does."
-    if encoder.scale == "none" and np.abs(sample.features.dense).max(initial=0) > 100:
-        advice = _largest_column(encoder, sample.features)
-    notices.warning(f"Nearly every row is a support vector: it may predict poorly. {advice}")
 
 
 def _largest_column(encoder: Encoder, features: Features) -> str:

@@ -46,7 +46,7 @@ def fit(
     functions = [_StoredSubproblem(recipe, position, target) for position in range(count)]
     answers = []
     for done, subproblem in enumerate(functions):
-        part = control.for_part(done / count, 1 / count) if count > 1 else control
+        part = control.for_part(done / count, 1 / count)
         answers.append(_solve(_StoredBlocks(store, subproblem), totals, part))
     support = _support(store, list(zip(functions, answers, strict=True)), sample.features)
     fits = [_fit_of(answer, recipe, sample.features.width, origin, target) for answer in answers]

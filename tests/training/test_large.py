@@ -23,6 +23,7 @@ from svmcli.runtime import Control, available_memory, quietly
 from svmcli.table.dataset import Dataset
 from svmcli.table.reader import read_training
 from svmcli.training import cluster, large, streamed
+from svmcli.training.examples import overview
 from svmcli.training.stores import DiskStore
 
 PARTS = "parts/*.csv"
@@ -272,7 +273,10 @@ def test_a_large_table_is_dropped_once_encoded_and_nothing_else_changes(monkeypa
         return data
 
     monkeypatch.setattr("svmcli.api.training.read_training", read)
-    control = Control(on_progress=lambda _: alive.append(watched[0]() is not None))
-    dropped = svmcli.train(PARTS, kernel="rbf", control=control)
+    monkeypatch.setattr(
+        "svmcli.training.fit.overview",
+        lambda *arguments: alive.append(watched[0]() is not None) or overview(*arguments),
+    )
+    dropped = svmcli.train(PARTS, kernel="rbf")
     assert alive and not any(alive) and dropped.rows == 3000
     assert dropped.model.origin.gaps.tolist() == kept.model.origin.gaps.tolist() != []
