@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -78,14 +79,21 @@ def kernel() -> Table:
 
 
 def linear() -> Table:
+    yield from two_classes(
+        [
+            ("adult", sets.path("adult"), 100, None),
+            ("flights", sets.path("flights"), 1, None),
+            ("fashion_mnist", sets.path("fashion_mnist"), 1, "shirt"),
+        ],
+        cap=45,
+    )
+
+
+def two_classes(cases: list[tuple[str, Path, float, str | None]], cap: float) -> Table:
     peers, ratios = ["LIBLINEAR", "LinearSVC", "ReHLine", "Snap ML"], []
     yield ["Case", "Objective", "Ours (gap)", *peers, "Ratio", "MB: ours / peer"]
-    for name, C, against in [
-        ("adult", 100, None),
-        ("flights", 1, None),
-        ("fashion_mnist", 1, "shirt"),
-    ]:
-        case = {"train": sets.path(name), "test": None, "against": against}
+    for name, file, C, against in cases:
+        case = {"train": file, "test": None, "against": against}
         ours = contender("ours", options={"C": C}, **case)
         best, runs = ours.figures["objective"], []
         for peer in peers:
@@ -93,7 +101,7 @@ def linear() -> Table:
                 {"loss": "hinge", "max_iter": 10_000} if peer == "LinearSVC" else {}
             )
             runs.append(
-                contender("peers", peer=peer, name="LinearSVC", options=options, cap=45, **case)
+                contender("peers", peer=peer, name="LinearSVC", options=options, cap=cap, **case)
             )
         excess = [run.figures.get("objective", np.inf) / best - 1 for run in runs]
         close = [
@@ -128,18 +136,9 @@ def _duel(
     return ours, contender("peers", peer="scikit-learn", name=name, options=theirs, cap=cap, **case)
 
 
-def _times(ours: Run, peer: Run) -> list[str]:
+def times(ours: Run, peer: Run) -> list[str]:
     gap = f"{ours.figures['gap']:.0e}" if ours.figures["gap"] is not None else ""
     return [f"{ours.fit:.3g}", gap, peer.show(peer.fit), ratio(peer.fit, ours.fit, peer.stopped)]
-
-
-def multiclass() -> Table:
-    yield ["Case", "Ours", "Gap", "LinearSVC", "Ratio", "Accuracy: ours / peer", "MB: ours / peer"]
-    for name, patience in (("letter", 40), ("shuttle", 40), ("fashion_mnist", 2.1)):
-        case = {"train": sets.path(name), "test": sets.path(name, "test")}
-        ours, peer = _duel(case, {}, "LinearSVC", {"multi_class": "crammer_singer"}, patience)
-        scores = " / ".join("-" if r.stopped else f"{r.figures['score']:.4f}" for r in (ours, peer))
-        yield [name, *_times(ours, peer), scores, memory(ours, peer)]
 
 
 def formulations() -> Table:
@@ -171,7 +170,7 @@ def formulations() -> Table:
     yield ["Formulation", "Set", "Counterpart", "Ours", "Gap", "Theirs", "Ratio"]
     for title, name, options, counterpart, theirs in cases:
         duel = _duel({"train": sets.path(name), "test": None}, options, counterpart, theirs, 3)
-        yield [title, name, counterpart, *_times(*duel)]
+        yield [title, name, counterpart, *times(*duel)]
 
 
 def _made_up(kind: str, rows: int) -> str:

@@ -14,9 +14,13 @@ from svmcli.training.fit import fit_model
 
 
 def run(
-    train: str, test: str | None, options: dict[str, Any], against: str | None = None
+    train: str,
+    test: str | None,
+    options: dict[str, Any],
+    against: str | None = None,
+    compiled: bool = False,
 ) -> dict[str, Any]:
-    settings, control = Settings(scale="standard", **options), Control()
+    settings, control = Settings(**{"scale": "standard"} | options), Control()
     data = read_training(
         train, ReadOptions(), "regress" if settings.task == "regress" else "classify"
     )
@@ -26,6 +30,8 @@ def run(
     if settings.kernel != "linear":  # imports are not part of anyone's fit
         warm_up = fit_model(data.take(slice(900)), replace(settings, C=None, nu=None), control)
         warm_up.score_rows(data.take(slice(10)))
+    elif compiled:
+        import svmcli.solvers.linear.coordinate_descent  # noqa: F401
     model, seconds = capped(lambda: fit_model(data, settings, control))
     machine = model.machine
     figures = {

@@ -15,6 +15,11 @@ CORES = len(os.sched_getaffinity(0))
 
 def encoded(train: str, test: str | None, dtype: Any, against: str | None = None) -> list[Any]:
     """X and y of each file: gaps take the median, numbers are standardised, categories one-hot."""
+    if train.endswith(".svm"):
+        from sklearn.datasets import load_svmlight_file
+
+        X, y = load_svmlight_file(train)
+        return [type(X)((X.data, X.indices.astype("i4"), X.indptr.astype("i4")), X.shape), y]
     frames = [pd.read_csv(train), *([pd.read_csv(test, nrows=TEST_ROWS)] if test else [])]
     labels = [frame.pop(frame.columns[-1]).to_numpy() for frame in frames]
     if against:

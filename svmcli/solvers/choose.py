@@ -2,7 +2,7 @@
 
 A linear problem has two kinds of solver. Newton's methods take a few dozen steps whose cost is
 known beforehand. Coordinate descent is often far cheaper, but nothing tells how many sweeps it
-will need. Where it is likely to win it goes first, and hands over if it falls behind that cost.
+will need. Where it could win it goes first, and hands over if it falls behind that cost.
 """
 
 import math
@@ -35,12 +35,11 @@ WIDE_SYSTEM, WIDE_ROWS, MANY_TERMS = 600, 150, 1500
 # Rough seconds on one core. Only their ratios matter; `python -m benchmarks solvers` tests them.
 FLOP = 2e-11  # in a large matrix product
 CELL = 1e-9  # of a table or matrix, read from memory
-SCATTERED_CELL = 2e-9  # a category or a sparse cell
 TERM = 5e-8  # all the other arithmetic on one term, in a Newton step or a sweep
 CALL = 2e-5  # a few NumPy calls on small arrays
-LOADING_NUMBA = 0.25
+WORTH_NUMBA = 0.5  # twice what loading it takes, since coordinate descent may yet hand over
 NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
-USUAL_ROUNDS, USUAL_SWEEPS = 10, 400  # of coordinate descent
+EASY_FIT = 16  # scorings of all rows: what coordinate descent costs even on an easy problem
 
 
 class Solver:
@@ -61,7 +60,7 @@ class Solver:
         if features.mostly_filled and not features.levels:
             features = features.densified()
         self.features, self.kernel, self.exact, self.control = features, kernel, exact, control
-        self._overhead = 0.0 if one_of_many and not exact else LOADING_NUMBA
+        self._overhead = 0.0 if one_of_many and not exact else WORTH_NUMBA
         self._factors: dict[int, Array | None] = {}
         self._last: Solution | None = None
         self._handed_over = False  # later problems have a larger C, which is harder still
@@ -144,8 +143,8 @@ class Solver:
         spanned = _newton_seconds(problem, len(rows), FLOP * len(rows) ** 2, control)
         spanned += _factor_seconds(rows)
         newton, seconds = (_newton, direct) if direct <= spanned else (_in_row_space, spanned)
-        visit, scoring, usual = _descent_seconds(rows, terms)
-        if seconds < self._overhead + usual or self._handed_over:
+        visit, scoring = _descent_seconds(rows, terms)
+        if seconds < self._overhead + EASY_FIT * scoring or self._handed_over:
             return newton(problem, tol, control)
         from svmcli.solvers.linear import coordinate_descent
 
@@ -174,12 +173,12 @@ def _far_origin(rows: Features) -> Array | None:
 
 
 def _pass_seconds(rows: Features) -> float:
-    return CELL * rows.dense.size / 2 + SCATTERED_CELL * (rows.cells - rows.dense.size)
+    return CELL * (rows.cells - rows.dense.size / 2)  # numbers in a row stream twice as fast
 
 
 def _product_seconds(rows: Features) -> float:
     """To add one row's outer product to a Newton system: by BLAS, or cell by cell."""
-    return min(FLOP * rows.width**2, SCATTERED_CELL * (rows.cells / len(rows)) ** 2)
+    return min(FLOP * rows.width**2, CELL * (rows.cells / len(rows)) ** 2)
 
 
 def _factor_seconds(rows: Features) -> float:
@@ -200,13 +199,12 @@ def _newton_seconds(problem: LinearProblem, width: int, product: float, control:
     return (NEWTON_STEPS if k == 1 else JOINT_STEPS) * (building + solving + passes)
 
 
-def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float, float]:
-    """For a visit to one term, for scoring all rows, and for a usual fit."""
+def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float]:
+    """For a visit to one term, and for scoring all rows."""
     k, one_pass = terms.functions, _pass_seconds(rows)
     visit = TERM + min(k, 2) * one_pass / len(rows)
     scoring = 5 * CALL + 2 * one_pass * (1 + k / 8) + 3 * TERM * len(rows) + 6 * CELL * len(terms)
-    free = min(k * rows.width, len(rows))  # about as many terms end on the margin
-    return visit, scoring, 3 * USUAL_ROUNDS * scoring + USUAL_SWEEPS * free * visit
+    return visit, scoring
 
 
 def _better(one: Solution, other: Solution, tol: float) -> Solution:

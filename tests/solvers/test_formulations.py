@@ -125,7 +125,7 @@ def test_coordinate_descent_moves_a_bias_that_no_free_term_holds(form, monkeypat
 
 
 def test_coordinate_descent_hands_over_when_it_makes_no_headway(monkeypatch):
-    monkeypatch.setattr(choose, "LOADING_NUMBA", -np.inf)
+    monkeypatch.setattr(choose, "WORTH_NUMBA", -np.inf)
     tried = mock.Mock(wraps=coordinate_descent.solve)
     monkeypatch.setattr(coordinate_descent, "solve", tried)
     found = assert_optimal(*problem("weston-watkins", 600, C=1e5), 1e-4)

@@ -30,7 +30,7 @@ ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
 ENTERING = 2  # terms for each row that may join the working set in one round, at least
 REACH = 0.05  # of a typical margin: terms further than this from moving are left out
 SWEEP_VISITS = 300  # what starting a sweep costs, in visits to a term
-FIRST_SHARE = 0.3
+FIRST_SHARE = 0.3  # of the allowed work, which may be spent before the gap falls at all
 PATIENCE = 100  # rounds in a row in which neither bound improves make a stall
 
 
@@ -47,7 +47,8 @@ def solve(
     Gives up unfinished once it looks like taking more than `most_visits`.
     """
     descent = _Descent(problem, start)
-    best, best_index, best_dual, waited, spent = None, None, -np.inf, 0, 0.0
+    best, best_index, waited, spent = None, None, 0, 0.0
+    lowest, highest = np.inf, -np.inf
     while True:
         first_worst, visited = 0.0, 0
         for count, visits in enumerate(descent.sweep_working_set(), 1):
@@ -58,10 +59,11 @@ def solve(
                 break
         now, index = descent.check()
         spent += visited + round_visits
-        waited = 0 if now.dual is not None and now.dual > best_dual else waited + 1
-        best_dual = max(best_dual, now.dual or 0.0)
+        assert now.dual is not None
+        waited = 0 if now.primal < lowest or now.dual > highest else waited + 1
+        lowest, highest = min(lowest, now.primal), max(highest, now.dual)
         if best is None or now.gap < best.gap or now.primal < best.primal:
-            best, best_index, waited = now, index, 0
+            best, best_index = now, index
         control.report(min(best.gap, 1.0))
         # Beyond a first share, the allowance is earned by the digits that the gap has lost.
         headway = max(FIRST_SHARE, digits_done(best.gap, tol))
