@@ -56,6 +56,8 @@ class Kernel:
     def matrix(self, left: Features, right: Features) -> Array:
         """The kernel value of each left row with each right row, in float64."""
         if self.name == "precomputed":
+            if not left.dense.shape[1]:  # a model's support vectors keep only their columns
+                return right.dense[:, left.codes[:, 0]].T
             return left.dense[:, right.codes[:, 0]]
         if not self.has_formula:
             return self._custom(left, right)

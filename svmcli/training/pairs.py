@@ -19,6 +19,7 @@ from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
+from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS
 from svmcli.solvers.problem import Terms
 from svmcli.training import native
 from svmcli.training.formulations import terms_of
@@ -27,8 +28,6 @@ from svmcli.training.subproblems import Subproblem, SubproblemFit, one_sided_fit
 if TYPE_CHECKING:
     from svmcli.solvers.kernel.cache import KernelMatrix
 
-SMALL_CLASS = 1000  # rows; beyond that, a pair gains more from blocks than it loses to Python
-SMALL_WIDE_CLASS = 250  # where wide rows are too many to share one kernel matrix
 GRAM_ROWS = 4500  # wide rows that share one kernel matrix
 BATCH_TERMS = 2**14
 SINGLE_CAP = 100  # the largest cap at which float32 reaches LIBSVM's accuracy

@@ -38,7 +38,8 @@ class Ascent:
     groups: int  # of variables that keep their sum; 0 for single steps
     constant: float
     finest: float  # a last block goes on to this violation: its steps cost next to nothing
-    patience: Callable[[int], float]  # the `work` to give up at, with this many free variables
+    # The `work` to give up at, given the free variables and whether the optimum is far off.
+    patience: Callable[[int, bool], float]
     control: Control
     work: float = 0.0  # variables scanned by all the steps so far
     blocks: int = 0
@@ -55,7 +56,7 @@ class Ascent:
             if self.control.expired or not noise < 10 * allowed or not violation < DIVERGED:
                 return False
             free, started = int(np.count_nonzero(state.free)), len(chosen) > 0
-            self.crawling = self.work > self.patience(free)
+            self.crawling = self.work > self.patience(free, violation > state.terms.scale)
             if self.crawling:
                 return False
             if outermost and started and self.control.on_progress:
@@ -156,7 +157,6 @@ class Ascent:
         """Bring the others' slopes up to date with a change in beta."""
         alpha = moved.terms.sign * change
         coefficients = moved.terms.coefficients(alpha, len(moved.rows))
-        sources = np.flatnonzero(coefficients.any(axis=1))
-        scores = self.matrix.sums(others.rows, moved.rows[sources], coefficients[sources])
+        scores = self.matrix.sums(others.rows, moved.rows, coefficients)
         bias = self.constant * moved.terms.signed_sums(alpha) if self.constant else None
         others.g[:] -= others.terms.sign * others.terms.values(scores, bias)

@@ -50,6 +50,8 @@ class KernelMatrix:
 
     def sums(self, targets: Array, sources: Array, coefficients: Array) -> Array:
         """K(targets, sources) @ coefficients, for ascending, distinct rows."""
+        used = np.flatnonzero(coefficients.any(axis=1))
+        sources, coefficients = sources[used], coefficients[used]
         sums, count = np.zeros((len(targets), coefficients.shape[1])), len(self.everyone)
         if self.dtype == np.float32:
             if self._bounds is None:
@@ -66,6 +68,11 @@ class KernelMatrix:
             sums += totals.T[targets]
             sources, coefficients = sources[~known], coefficients[~known]
         return sums + self.evaluator.sums(self.packed, targets, sources, coefficients, self.control)
+
+    def among(self, rows: Array) -> Array:
+        """The kernel values among these rows, all at once."""
+        packed = self.packed.take(rows)
+        return self.evaluator.matrix(packed, self.evaluator.columns(packed))[:, : len(rows)]
 
     def square(self, members: Array) -> Square:
         size, evaluator = len(members), self.evaluator

@@ -7,7 +7,6 @@ the kernel. When the steps have taken as long as Newton's method would, that tak
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from svmcli.kernels.features import Array, Features
 from svmcli.kernels.sums import KernelSums
 from svmcli.runtime import Control
 from svmcli.solvers.certificate import EXACT, NEARLY, Solution, certify
+from svmcli.solvers.choose import NEWTON_ROWS, kernel_newton_work
 from svmcli.solvers.kernel.block_smo import BLAS_BLOCK, Ascent
 from svmcli.solvers.kernel.cache import KernelMatrix
 from svmcli.solvers.kernel.newton import Newton
@@ -28,7 +28,7 @@ OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
 MOST_DOUBT = 0.3  # the objective's relative error if every rounding went the same way
 VANISHED = 1e-9  # |w|^2 as a share of what the alphas could make it
 KEPT_WHOLE = 4000  # wide rows whose whole matrix is cheaper than its rows one block at a time
-NEWTON_ROWS = 4000  # at most, with their kernel matrix in float64
+TYPICAL_FREE = 700  # terms at the optimum of a problem on which SMO crawls
 
 
 class KernelSolver:
@@ -37,8 +37,8 @@ class KernelSolver:
     def __init__(self, kernel: Kernel, features: Features, control: Control) -> None:
         self.kernel, self.features, self.control = kernel, features, control
         self.diagonal = kernel.diagonal(features)
-        # Newton's method holds about four float64 matrices of this side.
-        self._most_free = math.isqrt(control.bytes_allowed // 32)
+        # Newton's method holds about three float64 matrices of this side.
+        self._newton_side = min(NEWTON_ROWS, math.isqrt(control.bytes_allowed // 24))
         self.last: tuple[Terms, Solution] | None = None
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
@@ -47,15 +47,15 @@ class KernelSolver:
         has_multipliers = len(terms.bias_reward) > groups
         constant = (float(np.abs(self.diagonal).mean()) or 1.0) if has_multipliers else 0.0
         finest = FINEST * tol * terms.scale if tol else np.inf
-        allowed, patience = LIBSVM_VIOLATION * terms.scale, partial(self._newton_work, terms)
+        allowed = LIBSVM_VIOLATION * terms.scale
         if self.last is None:
             # A small block is solved in float64 sooner than float32's answer can be checked.
             self._use_matrix(double=tol is not None and len(terms) <= BLAS_BLOCK)
         alpha, bias = self._start(terms)
-        scores, blocks = self._scores(terms, alpha, afresh=True), 0
-        solver = "block SMO"
+        self.matrix.errors.fill(0)
+        scores, blocks, solver = self._scores(terms, alpha), 0, "block SMO"
         while True:
-            ascent = Ascent(self.matrix, groups, constant, finest, patience, self.control)
+            ascent = Ascent(self.matrix, groups, constant, finest, self._newton_work, self.control)
             alpha, bias, scores, reached = self._settle(ascent, terms, alpha, bias, scores, allowed)
             rounded, blocks = self.matrix.dtype == np.float32, blocks + ascent.blocks
             if not reached and not self.control.expired and (rounded or ascent.crawling):
@@ -93,12 +93,9 @@ class KernelSolver:
         before, last = self.last
         return warm_start(terms, before, last.alpha), last.bias / last.stretch
 
-    def _scores(self, terms: Terms, alpha: Array, afresh: bool = False) -> Array:
-        if afresh:
-            self.matrix.errors.fill(0)
-        coefficients = terms.coefficients(alpha, len(self.features))
-        sources = np.flatnonzero(coefficients.any(axis=1))
-        return self.matrix.sums(self.matrix.everyone, sources, coefficients[sources])
+    def _scores(self, terms: Terms, alpha: Array) -> Array:
+        everyone = self.matrix.everyone
+        return self.matrix.sums(everyone, everyone, terms.coefficients(alpha, len(everyone)))
 
     def _settle(
         self,
@@ -131,18 +128,15 @@ class KernelSolver:
             alpha, scores = balanced, scores + self._scores(terms, balanced - alpha)
         return alpha, terms.best_bias(alpha, scores) if ascent.groups else bias, scores, reached
 
-    def _newton_rows(self, free: int) -> int:
-        """How many rows Newton's method takes on, beside this many free terms."""
-        return min(len(self.features), max(NEWTON_ROWS * 3 // 4, min(2 * free, NEWTON_ROWS)))
-
-    def _newton_work(self, terms: Terms, free: int) -> float:
-        """About how many variables SMO scans in the time that Newton's method would take."""
-        count, rows = len(self.features), self._newton_rows(free)
-        too_large = max(rows, free) > self._most_free or (rows < count and free > rows)
-        if too_large or not self.kernel.definite:
+    def _newton_work(self, free: int, far_off: bool) -> float:
+        """How many variables SMO may scan before Newton's method takes over."""
+        count = len(self.features)
+        rows = min(count, self._newton_side)
+        if rows == count and far_off:  # most of the free terms will not stay so
+            free = min(free, TYPICAL_FREE)
+        if free > self._newton_side or not self.kernel.definite:
             return np.inf
-        one_step = 1e6 + rows**2 + free**3 / 80
-        return 40 * one_step + 2 * count**2
+        return kernel_newton_work(count, rows, free)
 
     def _newton(
         self, terms: Terms, alpha: Array, bias: Array, scores: Array, allowed: float
@@ -153,19 +147,15 @@ class KernelSolver:
         np.maximum.at(
             urges, terms.row, np.where(free, np.inf, np.where(alpha > 0, -slopes, slopes))
         )
-        nearest = np.argsort(-urges)[: self._newton_rows(int(np.count_nonzero(free)))]
+        nearest = np.argsort(-urges)[: self._newton_side]
         index = np.flatnonzero(np.isin(terms.row, nearest))
         part, rows = terms.take(index).compacted()
         held = terms.signed_sums(alpha) - part.signed_sums(alpha[index])
         part = replace(part, bias_reward=terms.bias_reward + held)
-        packed, evaluator = self.matrix.packed.take(rows), self.matrix.evaluator
-        gram = evaluator.matrix(packed, evaluator.columns(packed))[:, : len(rows)].copy()
         shortfall = (slopes + terms.softness * alpha)[index]
         found = alpha.copy()
         with self.control.blas_threads(self.control.threads):
-            newton = Newton(
-                part, gram, alpha[index], bias, shortfall, self._most_free, self.control
-            )
+            newton = Newton(part, self.matrix, rows, alpha[index], bias, shortfall, self.control)
             found[index], bias = newton.run(allowed)
         found = terms.balanced(found)
         return found, bias, scores + self._scores(terms, found - alpha)

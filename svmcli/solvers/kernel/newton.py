@@ -16,15 +16,17 @@ import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
+from svmcli.solvers.kernel.cache import KernelMatrix
 from svmcli.solvers.kernel.variables import estimated_gap
 from svmcli.solvers.linear.cholesky import factorise
 from svmcli.solvers.problem import Terms
 
-FIRST_SIGMA = 0.01  # caps for each unit of margin
+FIRST_SIGMA = 3  # caps for each unit of margin; with less, nearly all terms start out free
 GROWTH = 5  # of sigma, from one round to the next
 MOST_ROUNDS = 20
-MOST_STEPS = 200  # in one round
+MOST_STEPS = 500  # in one round
 HALVINGS = 30  # of the interval that holds the best step length
+NOISE = 50  # times the typical rounding error of a score: no violation below it can be trusted
 AT_ZERO, FREE, AT_CAP = range(3)
 
 
@@ -33,11 +35,11 @@ class Newton:
     """`w` is in the alphas' space, and `shortfall` is each term's at (w, bias)."""
 
     terms: Terms  # whose bias rewards include the alphas of any terms that were left out
-    gram: Array
+    matrix: KernelMatrix
+    rows: Array  # of the matrix, which the terms' rows stand for
     w: Array
     bias: Array
     shortfall: Array
-    most_free: int  # terms, for whose linear system there is memory
     control: Control
 
     def run(self, allowed: float) -> tuple[Array, Array]:
@@ -51,7 +53,7 @@ class Newton:
             alpha, bias = np.clip(self.w, 0, self.terms.cap), self.bias
             slopes = self.shortfall - self.terms.softness * alpha
             self.control.report(estimated_gap(self.terms, alpha, slopes))
-            if violation <= allowed:
+            if violation <= max(allowed, NOISE * self.matrix.rounding * np.linalg.norm(alpha)):
                 break
             sigma = GROWTH * sigma
         return alpha, bias
@@ -69,14 +71,14 @@ class Newton:
         piece = pieces(centre)
         for taken in range(MOST_STEPS):
             index = np.flatnonzero(piece == FREE)
-            if self.control.expired or len(index) > self.most_free:
+            if self.control.expired or not self.control.has_memory(24 * len(index) ** 2):
                 return False
             alpha = np.where(piece == AT_CAP, terms.cap, 0)
             alpha[index] = asked(self.shortfall)[index]
             goal, shift = self._direction(alpha, index, give)
             step = goal - self.w
             curved = self._times_q(step)
-            gained = curved + terms.values(np.zeros((len(self.gram), terms.functions)), shift)
+            gained = curved + terms.values(np.zeros((len(self.rows), terms.functions)), shift)
             # If no term leaves its piece of the quadratic, the whole step is exact.
             exact = np.array_equal(pieces(asked(self.shortfall - gained)), piece)
             low, high = 0.0, 1.0
@@ -87,15 +89,15 @@ class Newton:
                 low, high = (length, high) if slope < 0 else (low, length)
             self.w = goal - (1 - high) * step
             self.bias, self.shortfall = self.bias + high * shift, self.shortfall - high * gained
-            if exact:
-                return True
+            if exact or high <= 0.5**HALVINGS:  # the latter when rounding leaves no way down
+                return exact
             piece = pieces(asked(self.shortfall))
         return False
 
     def _direction(self, alpha: Array, index: Array, give: Array) -> tuple[Array, Array]:
         """Where w goes, and how far the biases move, if the free terms stay the same."""
         free, biases = self.terms.take(index), np.eye(len(self.bias))
-        matrix = self.gram.take(free.row, 0).take(free.row, 1)
+        matrix = self.matrix.among(self.rows[free.row])
         classes = np.eye(free.functions)
         uses = free.sign[:, None] if free.rival is None else classes[free.own] - classes[free.rival]
         matrix *= uses @ uses.T
@@ -115,7 +117,8 @@ class Newton:
         return goal, shift
 
     def _times_q(self, alpha: Array) -> Array:
-        return self.terms.values(self.gram @ self.terms.coefficients(alpha, len(self.gram)))
+        coefficients = self.terms.coefficients(alpha, len(self.rows))
+        return self.terms.values(self.matrix.sums(self.rows, self.rows, coefficients))
 
     def _excess(self, alpha: Array) -> Array:
         return self.terms.signed_sums(alpha) + self.terms.bias_reward
