@@ -1,6 +1,5 @@
 """How well a model predicts labelled rows. Every row counts once, whatever its weight."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +12,7 @@ from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
 from svmcli.model.probability import Calibration, decide
 from svmcli.reports import intervals, metrics
+from svmcli.reports.intervals import Estimate
 from svmcli.reports.loss import count_on_margin
 from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset
@@ -30,21 +30,21 @@ def evaluate(model: Model, chunks: Iterable[Dataset], control: Control | None = 
     return figures_of(model, model.score_chunks(chunks, control))
 
 
-def figures_of(
-    model: Model, scored: Iterable[tuple[Dataset, Array]], positive: int | None = None
-) -> Figures:
-    """The scores may be the model's own, or held-out ones."""
-    tally = Tally(model.machine.rule, model.classes, model.calibration, positive)
-    for data, scores in scored:
-        tally.add(scores, data.labels)
-    return tally.figures()
-
-
 def evaluate_predictions(model: Model, data: Dataset, control: Control) -> Figures:
     """Only the figures that need no exact scores, which is quicker."""
-    tally = Tally(model.machine.rule, model.classes, model.calibration, exact=False)
-    for part, scores in model.score_chunks([data], control, exact=False):
-        tally.add(scores, part.labels)
+    return figures_of(model, model.score_chunks([data], control, exact=False), exact=False)
+
+
+def figures_of(
+    model: Model,
+    scored: Iterable[tuple[Dataset, Array]],
+    positive: int | None = None,
+    exact: bool = True,
+) -> Figures:
+    """The scores may be the model's own, or held-out ones."""
+    tally = Tally(model.machine.rule, model.classes, model.calibration, positive, exact)
+    for data, scores in scored:
+        tally.add(scores, data.labels)
     return tally.figures()
 
 
@@ -63,31 +63,26 @@ class Tally:
         self.positive = metrics.positive_of(rule) if positive is None else positive
         self.rows, self.outliers, self.on_margin = 0, 0, 0
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)
-        self.ranked: list[tuple[Array, Array]] = []
-        self.means: dict[str, intervals.Mean] = defaultdict(intervals.Mean)
-        self.errors, self.r2 = metrics.Errors(), intervals.R2()
-        self.thresholds = None
-        if exact and rule.scheme == "binary" and self.positive is not None:
-            self.thresholds = Thresholds(calibration, self.positive)
+        self.ranked: list[tuple[Array, Array]] = []  # each chunk's `metrics.rankings` and labels
+        self.sums: dict[str, Array] = defaultdict(lambda: np.zeros(3))  # for `intervals.of_mean`
+        self.errors = metrics.Errors()
 
     @np.errstate(over="ignore", invalid="ignore")  # a figure that overflows is left undefined
     def add(self, scores: Array, labels: Array | None) -> None:
+        """Only the rows of a one-class model may lack labels."""
         if not len(scores):
             return
         predicted = decide(self.rule, self.calibration, scores)
         self.rows += len(scores)
         if self.exact:
             losses = self.rule.losses(scores, predicted if labels is None else labels)
-            self.means["mean_loss"].add(losses)
+            self._add_to_mean("mean_loss", losses)
         if self.rule.scheme == "one-class":
             self.outliers += int((predicted == 0).sum())
         if labels is None:
             return
         if self.rule.scheme == "regress":
             self.errors.add(labels, predicted)
-            self.r2.add(labels, labels - predicted)
-            self.means["mae"].add(np.abs(labels - predicted))
-            self.means["mse"].add((labels - predicted) ** 2)
         else:
             self._add_classes(scores, labels, predicted)
 
@@ -95,71 +90,64 @@ class Tally:
         if not self.rows:
             raise SvmError("There are no labelled rows to evaluate.")
         figures: Figures = {"rows": self.rows}
-        bounds: dict[str, intervals.Interval] = {}
         if self.rule.scheme == "one-class":
-            figures |= {"outliers": self.outliers, "outlier_share": self.outliers / self.rows}
-            bounds["outlier_share"] = self._interval_of(self.outliers)
-        if self.confusion.any():
-            self._count_classes(figures, bounds)
-        for name, mean in self.means.items():
-            figures[name], bounds[name] = mean.value, mean.interval
+            figures["outliers"] = self.outliers
+            figures["outlier_share"] = intervals.of_count(self.outliers, self.rows)
         if self.rule.scheme == "regress":
-            figures |= self.errors.figures()
-            del figures["mse"]
-            low, high = bounds.pop("mse")
-            bounds |= {"rmse": (math.sqrt(low), math.sqrt(high)), "r2": self.r2.interval}
-        if self.thresholds is not None:
-            figures |= self.thresholds.figures()
-        known = {name: list(ends) for name, ends in bounds.items() if np.isfinite(ends).all()}
-        return figures | {"intervals": known}
+            figures |= self.errors.estimates()
+        elif self.confusion.any():
+            figures |= self._class_figures()
+        for name, sums in self.sums.items():
+            figures[name] = intervals.of_mean(*sums.tolist())
+        return _with_intervals_apart(figures)
+
+    def _add_to_mean(self, name: str, values: Array) -> None:
+        self.sums[name] += len(values), values.sum(), values @ values
 
     def _add_classes(self, scores: Array, labels: Array, predicted: Array) -> None:
-        self.confusion += metrics.confusion(labels, predicted, len(self.classes))
+        classes = len(self.classes)
+        self.confusion += metrics.confusion(labels, predicted, classes)
         self.on_margin += count_on_margin(self.rule, scores, labels)
-        if self._keeps_ranks:
-            compact = labels.astype(np.min_scalar_type(len(self.classes)))
+        if self.exact and (classes == 2 or self.rows * classes <= AUC_CELLS):
+            compact = labels.astype(np.min_scalar_type(classes))
             self.ranked.append((metrics.rankings(self.rule, scores), compact))
         elif self.ranked:
             notices.info("AUC is left out: it would hold too many scores in memory.")
             self.ranked.clear()
-        if self.thresholds is not None:
-            self.thresholds.add(scores, labels, predicted)
         if self.calibration is None:
             return
         probabilities = self.calibration.probabilities(self.rule, scores)
         own = probabilities[np.arange(len(labels)), labels]
         squares = np.maximum((probabilities**2).sum(axis=1) + 1 - 2 * own, 0)
-        self.means["log_loss"].add(-np.log(np.maximum(own, SMALLEST_PROBABILITY)))
-        self.means["brier"].add(squares / 2 if len(self.classes) == 2 else squares)
+        self._add_to_mean("log_loss", -np.log(np.maximum(own, SMALLEST_PROBABILITY)))
+        self._add_to_mean("brier", squares / 2 if classes == 2 else squares)
         if (costs := self.calibration.miss_costs) is not None:
-            self.means["mean_cost"].add(np.where(predicted == labels, 0, costs[labels]))
+            self._add_to_mean("mean_cost", np.where(predicted == labels, 0, costs[labels]))
 
-    @property
-    def _keeps_ranks(self) -> bool:
-        classes = len(self.classes)
-        return self.exact and (classes == 2 or self.rows * classes <= AUC_CELLS)
-
-    def _count_classes(self, figures: Figures, bounds: dict[str, intervals.Interval]) -> None:
+    def _class_figures(self) -> Figures:
         confusion, sizes = self.confusion, self.confusion.sum(axis=1)
-        figures |= {
-            "correct": int(confusion.trace()),
-            "on_margin": self.on_margin,
-            "accuracy": metrics.accuracy(confusion),
-            "baseline_accuracy": float(sizes.max() / self.rows),
-            "balanced_accuracy": metrics.balanced_accuracy(confusion),
-        }
-        bounds["accuracy"] = self._interval_of(figures["correct"])
-        bounds["balanced_accuracy"] = intervals.of_shares(metrics.recalls(confusion), sizes)
+        correct = int(confusion.trace())
         by_class = {
             "precision": metrics.precisions(confusion),
             "recall": metrics.recalls(confusion),
             "f1": metrics.f1_scores(confusion),
         }
+        figures: Figures = {
+            "correct": correct,
+            "on_margin": self.on_margin,
+            "accuracy": intervals.of_count(correct, self.rows),
+            "baseline_accuracy": float(sizes.max() / self.rows),
+            "balanced_accuracy": intervals.of_shares(by_class["recall"], sizes),
+        }
         if self.exact:
-            by_class["average_precision"] = self._rank_classes(figures, bounds)
+            areas, rows_behind_areas, by_class["average_precision"] = self._ranking_by_class()
+            figures["auc"] = self._headline(areas, rows_behind_areas)
+            figures["average_precision"] = self._headline(by_class["average_precision"], sizes)
+        if self.exact and self.rule.scheme == "binary":
+            figures |= self._thresholds()
         classes = sort_classes(self.classes)
         order = [self.classes.index(name) for name in classes]
-        figures |= {
+        return figures | {
             "positive": None if self.positive is None else self.classes[self.positive],
             "classes": list(classes),
             "per_class": [
@@ -170,65 +158,60 @@ class Tally:
             "confusion": confusion[np.ix_(order, order)].tolist(),
         }
 
-    def _rank_classes(self, figures: Figures, bounds: dict[str, intervals.Interval]) -> Array:
-        """Adds the figures that judge the ranking, and gives each class's average precision."""
-        areas, behind_areas, precisions = np.full((3, len(self.classes)), np.nan)
+    def _ranking_by_class(self) -> Array:
+        """Three rows: each class's AUC, the rows behind that AUC, and its average precision."""
+        table = np.full((3, len(self.classes)), np.nan)
         if self.ranked:
             ranks, labels = map(np.concatenate, zip(*self.ranked, strict=True))
             for label, curve in enumerate(metrics.curves(ranks, labels)):
                 if curve is not None:
-                    areas[label], precisions[label] = curve.auc, curve.average_precision
-                    behind_areas[label] = intervals.rows_behind_auc(curve)
-        counted = slice(None) if self.positive is None else slice(self.positive, self.positive + 1)
-        for name, shares, counts in (
-            ("auc", areas, behind_areas),
-            ("average_precision", precisions, self.confusion.sum(axis=1)),
-        ):
-            figures[name] = metrics.mean_of_defined(shares[counted])
-            if figures[name] is not None:
-                bounds[name] = intervals.of_shares(shares[counted], counts[counted], shared=True)
-        return precisions
+                    behind = intervals.rows_behind_auc(curve)
+                    table[:, label] = curve.auc, behind, curve.average_precision
+        return table
 
-    def _interval_of(self, count: int) -> intervals.Interval:
-        return intervals.of_shares(np.array([count / self.rows]), np.array([self.rows]))
+    def _headline(self, shares: Array, counts: Array) -> Estimate:
+        """The positive class's share; with more than two classes, their mean."""
+        counted = slice(None) if self.positive is None else [self.positive]
+        return intervals.of_shares(shares[counted], counts[counted], shared=True)
 
+    def _thresholds(self) -> Figures:
+        """What a model of two classes does at its own threshold, and would do at a few others.
 
-class Thresholds:
-    """What a model of two classes does at its own threshold, and would do at a few others.
-
-    They are probabilities of the positive class, or scores if the model has no probabilities.
-    """
-
-    def __init__(self, calibration: Calibration | None, positive: int) -> None:
-        self.calibration, self.positive, self.own = calibration, positive, 0.0
-        if calibration is not None:
-            own = 0.5 if calibration.threshold is None else calibration.threshold
-            self.own = own if positive == 1 else round(1 - own, 12)
-        usual = SCORE_THRESHOLDS if calibration is None else THRESHOLDS
-        self.confusions = {cut: np.zeros((2, 2), np.int64) for cut in sorted({*usual, self.own})}
-
-    def add(self, scores: Array, labels: Array, predicted: Array) -> None:
-        if self.calibration is None:
-            values = scores[:, 0] if self.positive == 1 else -scores[:, 0]
+        They are probabilities of the positive class, or scores if the model has no probabilities.
+        """
+        calibration, positive = self.calibration, self.positive
+        assert positive is not None
+        scores, labels = map(np.concatenate, zip(*self.ranked, strict=True))
+        if calibration is None:
+            values = scores[:, 0] if positive == 1 else -scores[:, 0]
+            usual, own = SCORE_THRESHOLDS, 0.0
         else:
-            values = self.calibration.probabilities(DecisionRule("binary"), scores)[
-                :, self.positive
-            ]
-        for cut, counts in self.confusions.items():
-            called = np.where(values >= cut, self.positive, 1 - self.positive)
-            counts += metrics.confusion(labels, predicted if cut == self.own else called, 2)
-
-    def figures(self) -> Figures:
-        costs = None if self.calibration is None else self.calibration.miss_costs
+            values = calibration.probabilities(self.rule, scores)[:, positive]
+            usual, own = THRESHOLDS, 0.5 if calibration.threshold is None else calibration.threshold
+            if positive == 0:  # the model's threshold is of the second class
+                own = round(1 - own, 12)
         entries = []
-        for cut, counts in self.confusions.items():
+        for cut in sorted({*usual, own}):
+            called = np.where(values >= cut, positive, 1 - positive)
+            counts = self.confusion if cut == own else metrics.confusion(labels, called, 2)
             entry = {
                 "threshold": cut,
-                "flagged": int(counts[:, self.positive].sum()),
-                "precision": metrics.defined(metrics.precisions(counts)[self.positive]),
-                "recall": metrics.defined(metrics.recalls(counts)[self.positive]),
+                "flagged": int(counts[:, positive].sum()),
+                "precision": metrics.defined(metrics.precisions(counts)[positive]),
+                "recall": metrics.defined(metrics.recalls(counts)[positive]),
             }
-            if costs is not None:
-                entry["total_cost"] = metrics.total_cost(counts, costs)
+            if calibration is not None and calibration.miss_costs is not None:
+                entry["total_cost"] = metrics.total_cost(counts, calibration.miss_costs)
             entries.append(entry)
-        return {"threshold": self.own, "thresholds": entries}
+        return {"threshold": own, "thresholds": entries}
+
+
+def _with_intervals_apart(figures: Figures) -> Figures:
+    """Each estimate becomes its value, and its ends go under `intervals` if they are known."""
+    plain, bounds = dict(figures), {}
+    for name, figure in figures.items():
+        if isinstance(figure, Estimate):
+            plain[name] = metrics.defined(figure.value)
+            if np.isfinite(figure).all():
+                bounds[name] = [float(figure.low), float(figure.high)]
+    return plain | {"intervals": bounds}

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.kernels.features import Array
+from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.influence import Mixer, column_effects, largest, linear_weights
 from svmcli.model.model import Model
 from svmcli.reports import metrics
@@ -33,21 +34,28 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
     if len(data) < 2:
         raise SvmError("Shuffling a column needs at least two rows. Give a larger table.")
     features = model.encoder.encode(data)
-    judge = _Judge(model, data.labels, model.score_rows(data, control))
-    changes = np.empty((len(columns), SHUFFLES))
+    rule, scores = model.machine.rule, model.score_rows(data, control)
+    labels = np.ones(len(data), np.intp) if data.labels is None else data.labels
+    # Classes are judged by AUC, which neither a rare class nor the threshold blunts.
+    metric = "rmse" if rule.scheme == "regress" else "auc"
+    if metric == "auc" and not _measure(metric, rule, scores, labels) < SATURATED_AUC:  # or NaN
+        metric = "mean_loss"
+    unshuffled = _measure(metric, rule, scores, labels)
+    shuffled = np.empty((len(columns), SHUFFLES))
     mixer = Mixer(model.encoder)
     for shuffle in range(SHUFFLES):
         others = features.take(random.permutation(len(data)))
         for place, column in enumerate(columns):
             scores = model.machine.scores(mixer.mixed(features, others, column), control)
-            changes[place, shuffle] = judge.worsening(scores)
-            control.report(done=shuffle * len(columns) + place + 1, total=changes.size)
+            shuffled[place, shuffle] = _measure(metric, rule, scores, labels)
+            control.report(done=shuffle * len(columns) + place + 1, total=shuffled.size)
     names = column_names(model.schema, columns)
+    changes = unshuffled - shuffled if metric == "auc" else shuffled - unshuffled
     importances, spreads = changes.mean(axis=1), changes.std(axis=1, ddof=1)
     return {
         "rows": len(data),
-        "metric": judge.metric,
-        "unshuffled": judge.unshuffled,
+        "metric": metric,
+        "unshuffled": unshuffled,
         "columns": [
             {
                 "column": names[place],
@@ -60,26 +68,11 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
     }
 
 
-class _Judge:
-    """Classes are judged by AUC, which neither a rare class nor the threshold blunts."""
-
-    def __init__(self, model: Model, labels: Array | None, scores: Array) -> None:
-        self.rule = model.machine.rule
-        self.labels = np.ones(len(scores), np.intp) if labels is None else labels
-        self.metric = "rmse" if self.rule.scheme == "regress" else "auc"
-        if self.metric == "auc" and not self._measure(scores) < SATURATED_AUC:  # or undefined
-            self.metric = "mean_loss"
-        self.unshuffled = self._measure(scores)
-
-    def worsening(self, scores: Array) -> float:
-        rise = self._measure(scores) - self.unshuffled
-        return 0.0 - rise if self.metric == "auc" else rise
-
-    def _measure(self, scores: Array) -> float:
-        if self.metric == "mean_loss":
-            return float(self.rule.losses(scores, self.labels).mean())
-        value = metrics.measure(self.metric, self.rule, scores, self.labels)
-        return np.nan if value is None else value
+def _measure(metric: str, rule: DecisionRule, scores: Array, labels: Array) -> float:
+    if metric == "mean_loss":
+        return float(rule.losses(scores, labels).mean())
+    value = metrics.measure(metric, rule, scores, labels)
+    return np.nan if value is None else value
 
 
 def _worth_shuffling(model: Model) -> Array:

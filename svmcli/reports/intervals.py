@@ -4,31 +4,45 @@ They come from formulas, not from resampling, so rows can stream by and a run re
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.reports.curves import Curve
 
-Interval = tuple[float, float]
-
 Z = 1.959964  # 95% of a normal distribution lies within this many deviations
 
 
-def of_shares(shares: Array, counts: Array, shared: bool = False) -> Interval:
-    """Of the mean of these shares, each of so many rows. NaN ones are left out.
+class Estimate(NamedTuple):
+    """A figure and the ends of its interval. What is undefined is NaN."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+def of_count(count: int, rows: int) -> Estimate:
+    return of_shares(np.array([count / rows]), np.array([rows]))
+
+
+def of_shares(shares: Array, counts: Array, shared: bool = False) -> Estimate:
+    """The mean of these shares, each of so many rows. NaN ones are left out.
 
     Each has Wilson's interval, and their errors add in squares. If the shares rest on `shared`
     rows, each mistake counts against two of them.
     """
     known = np.isfinite(shares)
+    if not known.any():
+        return Estimate(math.nan)
     shares, counts = shares[known], counts[known]
     middle = (counts * shares + Z**2 / 2) / (counts + Z**2)
     reach = Z * np.sqrt(counts * shares * (1 - shares) + Z**2 / 4) / (counts + Z**2)
     scale = math.sqrt(2 if shared and len(shares) > 1 else 1) / len(shares)
-    below = scale * np.linalg.norm(shares - (middle - reach))
-    above = scale * np.linalg.norm(middle + reach - shares)
-    return max(0.0, float(shares.mean() - below)), min(1.0, float(shares.mean() + above))
+    mean = float(shares.mean())
+    below = scale * float(np.linalg.norm(shares - (middle - reach)))
+    above = scale * float(np.linalg.norm(middle + reach - shares))
+    return Estimate(mean, max(0.0, mean - below), min(1.0, mean + above))
 
 
 def rows_behind_auc(curve: Curve) -> float:
@@ -43,52 +57,14 @@ def rows_behind_auc(curve: Curve) -> float:
     return min(most, auc * (1 - auc) / variance) if 0 < auc < 1 and variance else most
 
 
-class Mean:
-    """The mean of values that are never negative, such as losses."""
+def of_mean(count: float, total: float, squares: float) -> Estimate:
+    """Of values that are never negative, such as losses, given their sum and that of their squares.
 
-    def __init__(self) -> None:
-        self.count, self.total, self.squares = 0, 0.0, 0.0
-
-    def add(self, values: Array) -> None:
-        self.count += len(values)
-        self.total += float(values.sum())
-        self.squares += float(values @ values)
-
-    @property
-    def value(self) -> float:
-        return self.total / self.count
-
-    @property
-    def interval(self) -> Interval:
-        """Even on a log scale, since a few large values skew the mean."""
-        if not self.total or self.count < 2:
-            return math.nan, math.nan
-        relative = max(0, self.squares / self.total / self.value - 1) / (self.count - 1)
-        factor = math.exp(Z * math.sqrt(relative))
-        return self.value / factor, self.value * factor
-
-
-class R2:
-    """The delta method on log(mean squared error / variance), which move together."""
-
-    def __init__(self) -> None:
-        self.origin: float | None = None  # targets are measured from the first, to keep digits
-        self.products = np.zeros((4, 4))
-
-    def add(self, targets: Array, errors: Array) -> None:
-        if self.origin is None:
-            self.origin = float(targets[0])
-        shifted = targets - self.origin
-        powers = np.array([np.ones(len(errors)), errors**2, shifted, shifted**2])
-        self.products += powers @ powers.T
-
-    @property
-    def interval(self) -> Interval:
-        count = self.products[0, 0]
-        _, error, mean, square = self.products[0] / count
-        with np.errstate(all="ignore"):
-            variance = square - mean**2
-            # A row's influence is e^2 / error - (y - mean)^2 / variance, here by powers.
-            influence = np.array([-(mean**2), variance / error, 2 * mean, -1]) / variance
-            factor = np.exp(Z * np.sqrt(abs(influence @ self.products @ influence)) / count)
-            return float(1 - error / variance * factor), float(1 - error / variance / factor)
+    The interval is even on a log scale, since a few large values skew the mean.
+    """
+    mean = total / count
+    if not total or count < 2:
+        return Estimate(mean)
+    relative_variance = max(0, squares / total / mean - 1) / (count - 1)
+    factor = np.exp(Z * math.sqrt(relative_variance))
+    return Estimate(mean, mean / factor, mean * factor)

@@ -9,6 +9,7 @@ from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.probability import Calibration, decide
 from svmcli.reports.curves import Curve
+from svmcli.reports.intervals import Estimate, Z, of_mean
 
 FOR_CLASSES = ("accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
 FOR_REGRESSION = ("rmse", "mae", "r2")
@@ -27,19 +28,21 @@ def measure(
     if name in ("auc", "average_precision"):
         by_class = curves(rankings(rule, scores), labels, weights)
         areas = [getattr(curve, name) if curve else math.nan for curve in by_class]
-        return headline_of(rule, np.array(areas))
+        return _headline(rule, np.array(areas))
     predicted = decide(rule, calibration, scores)
     if rule.scheme == "regress":
         errors = Errors()
         errors.add(labels, predicted, weights)
-        return errors.figures()[name]
+        return defined(errors.estimates()[name].value)
     counts = confusion(labels, predicted, rule.n_classes, weights)
-    if name == "cost":
-        total = total_cost(counts, None if calibration is None else calibration.miss_costs)
-        return defined(_ratios(np.array(total), counts.sum()))
     if name == "f1":
-        return headline_of(rule, f1_scores(counts))
-    return accuracy(counts) if name == "accuracy" else balanced_accuracy(counts)
+        return _headline(rule, f1_scores(counts))
+    if name == "balanced_accuracy":
+        return _mean_of_defined(recalls(counts))
+    if name == "accuracy":
+        return defined(_ratios(counts.trace(), counts.sum()))
+    total = total_cost(counts, None if calibration is None else calibration.miss_costs)
+    return defined(_ratios(np.array(total), counts.sum()))
 
 
 def positive_of(rule: DecisionRule) -> int | None:
@@ -47,19 +50,15 @@ def positive_of(rule: DecisionRule) -> int | None:
     return {"binary": 1, "one-class": 0}.get(rule.scheme)
 
 
-def headline_of(rule: DecisionRule, by_class: Array) -> float | None:
+def _headline(rule: DecisionRule, by_class: Array) -> float | None:
     """The positive class's figure; with more than two classes, their mean."""
     positive = positive_of(rule)
-    return mean_of_defined(by_class) if positive is None else defined(by_class[positive])
+    return _mean_of_defined(by_class) if positive is None else defined(by_class[positive])
 
 
 def confusion(labels: Array, predicted: Array, classes: int, weights: Array | None = None) -> Array:
     """A row for each true class and a column for each predicted one."""
     return np.bincount(labels * classes + predicted, weights, classes**2).reshape(classes, classes)
-
-
-def accuracy(counts: Array) -> float | None:
-    return defined(_ratios(counts.trace(), counts.sum()))
 
 
 def precisions(counts: Array) -> Array:
@@ -72,10 +71,6 @@ def recalls(counts: Array) -> Array:
 
 def f1_scores(counts: Array) -> Array:
     return _ratios(2 * counts.diagonal(), counts.sum(axis=0) + counts.sum(axis=1))
-
-
-def balanced_accuracy(counts: Array) -> float | None:
-    return mean_of_defined(recalls(counts))
 
 
 def total_cost(counts: Array, miss_costs: Array | None) -> float:
@@ -103,32 +98,37 @@ def curves(ranks: Array, labels: Array, weights: Array | None = None) -> Iterato
 
 
 class Errors:
-    """Regression errors. The targets' spread merges by Chan's formula, so offsets cost nothing."""
+    """Regression errors, a chunk at a time.
+
+    Each row has the terms (1, |e|, e^2, y, y^2). The sums of their products give every figure.
+    """
 
     def __init__(self) -> None:
-        self.weight, self.mean, self.spread, self.squared, self.absolute = 0.0, 0.0, 0.0, 0.0, 0.0
+        self.origin: float | None = None  # y is measured from the first target, to keep its digits
+        self.products = np.zeros((5, 5))
 
+    @np.errstate(all="ignore")
     def add(self, targets: Array, predicted: Array, weights: Array | None = None) -> None:
-        weights = np.ones(len(targets)) if weights is None else weights
-        if not (weight := float(weights.sum())):
-            return
-        with np.errstate(over="ignore"):
-            self.squared += float(weights @ (targets - predicted) ** 2)
-            self.absolute += float(weights @ np.abs(targets - predicted))
-            mean = float(targets[0] + weights @ (targets - targets[0]) / weight)
-            self.spread += float(weights @ (targets - mean) ** 2)
-        shift, share = mean - self.mean, weight / (self.weight + weight)
-        self.spread += self.weight * share * shift * shift
-        self.mean += shift * share
-        self.weight += weight
+        if self.origin is None and len(targets):
+            self.origin = float(targets[0])
+        errors, y = np.abs(targets - predicted), targets - (self.origin or 0)
+        terms = np.array([np.ones(len(y)), errors, errors**2, y, y**2])
+        self.products += (terms if weights is None else terms * weights) @ terms.T
 
-    def figures(self) -> dict[str, float | None]:
-        weight = self.weight or math.nan
+    @np.errstate(all="ignore")
+    def estimates(self) -> dict[str, Estimate]:
+        sums, sums_of_squares = self.products[0], self.products.diagonal()
+        count, (_, _, mse, mean, mean_square) = sums[0], sums / sums[0]
+        variance = mean_square - mean**2
+        unexplained = mse / variance
+        # The delta method on log(unexplained): a row moves it by e^2/mse - (y - mean)^2/variance.
+        influence = np.array([-(mean**2), 0, variance / mse, 2 * mean, -1]) / variance
+        factor = np.exp(Z * np.sqrt(abs(influence @ self.products @ influence)) / count)
         return {
-            "rmse": defined(math.sqrt(self.squared / weight)),
-            "mae": defined(self.absolute / weight),
-            "r2": defined(1 - self.squared / (self.spread or math.nan)),
-            "baseline_rmse": defined(math.sqrt(self.spread / weight)),
+            "rmse": Estimate(*np.sqrt(of_mean(count, sums[2], sums_of_squares[2]))),
+            "mae": of_mean(count, sums[1], sums_of_squares[1]),
+            "r2": Estimate(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor),
+            "baseline_rmse": Estimate(np.sqrt(variance)),
         }
 
 
@@ -140,6 +140,6 @@ def _ratios(parts: Array, wholes: Array) -> Array:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def mean_of_defined(values: Array) -> float | None:
+def _mean_of_defined(values: Array) -> float | None:
     values = values[np.isfinite(values)]
     return float(values.mean()) if len(values) else None

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.reports.evaluation import Tally
-from svmcli.reports.intervals import of_shares
+from svmcli.reports.intervals import of_count
 
 
 def rare_class(rng, rows):
@@ -60,7 +60,7 @@ def test_coverage(draw):
 @pytest.mark.parametrize("hits", [0, 7, 30])
 def test_a_share_has_wilsons_interval(hits):
     expected = binomtest(hits, 30).proportion_ci(method="wilson")
-    assert of_shares(np.array([hits / 30]), np.array([30])) == approx(tuple(expected), abs=1e-6)
+    assert of_count(hits, 30) == approx((hits / 30, *expected), abs=1e-6)
 
 
 def test_a_perfect_ranking_of_few_rows_is_not_certain():
