@@ -18,9 +18,10 @@ from svmcli.reports import evaluation, importance, metrics
 from svmcli.reports.answers import Sheet
 from svmcli.reports.evaluation import Figures
 from svmcli.reports.hyperplane import Hyperplane, typed_loss
-from svmcli.reports.loss import SOLVER_BAND, Columns, LossReport, Objective, require_weights
-from svmcli.reports.margin import rows_among, without_noise
+from svmcli.reports.loss import SOLVER_BAND, Columns, LossReport, Objective
+from svmcli.reports.margin import without_noise
 from svmcli.reports.reasons import Reasons
+from svmcli.reports.support import holds_support_vectors, rows_among
 from svmcli.runtime import Control, quietly
 from svmcli.settings import ReadOptions, Settings, split_choices
 from svmcli.table.dataset import Dataset
@@ -65,9 +66,8 @@ def predict(
         chunks = watched(model.encoder.profile, chunks)
     else:
         chunks = [read_point(point, model.schema, all_columns=all_columns)]
-    sheet = Sheet(
-        model, scores, probability, Reasons(without_noise(model), reasons) if reasons > 0 else None
-    )
+    why = Reasons(without_noise(model), reasons) if reasons > 0 else None
+    sheet = Sheet(model, scores, probability, why)
     control = control or Control()
     return sheet.ranked(chunks, position, control) if rank else sheet.in_order(chunks, control)
 
@@ -110,10 +110,10 @@ def loss(
     **reading: Any,
 ) -> LossReport:
     """The report of `svm loss`. With `cv`, each row is scored by a model that never saw it."""
-    if gradient:
-        require_weights(model)
-        if cv:
-            raise UsageError("--gradient is of one model, and --cv fits several. Give only one.")
+    if gradient and model.machine.weights is None:
+        raise UsageError("--gradient needs a linear model: a kernel model has no weight vector.")
+    if gradient and cv:
+        raise UsageError("--gradient is of one model, and --cv fits several. Give only one.")
     chunks, objective = labelled_rows(model, source, **reading), Objective.of(model)
     if not cv:
         return LossReport(objective, model.score_chunks(chunks, control), gradient)
@@ -172,19 +172,12 @@ def labelled_rows(
     return watched(model.encoder.profile, chunks)
 
 
-def training_rows(model: Model) -> Iterator[Dataset] | None:
-    """The rows of the model's training file, if that is still there, unchanged, and not huge."""
+def support_rows(model: Model, places: Array) -> Dataset | None:
+    """These support vectors from the training file, if it is there, unchanged and not huge."""
     if model.origin is None or (paths := model.origin.unchanged_paths()) is None:
         return None
-    return labelled_rows(model, paths, **vars(model.origin.reading))
-
-
-def support_rows(model: Model, places: Array) -> Dataset | None:
-    """These of the support vectors, as they stand in the training file."""
-    chunks = training_rows(model)
-    if chunks is None:
-        return None
     with quietly():  # training has said all there is to say about that file
+        chunks = labelled_rows(model, paths, **vars(model.origin.reading))
         return rows_among(chunks, model.machine.support.rows[places])
 
 
@@ -202,12 +195,13 @@ def place_rows(
     objective = Objective.of(model)
     totals = LossReport(objective, model.score_chunks(noting_support(), control)).totals()
     found = rows_among(parts, support.rows)
-    if model.origin is not None and model.origin.files:
+    if found is None:
+        trained_on = False
+    elif model.origin is not None and model.origin.files:
         trained_on = model.origin.is_source(source)
     else:  # trained on a pipe or a frame, so the rows themselves must tell
-        trained_on = objective.is_fitted(totals["objective"])
-        if found is not None and model.settings.task != "one-class":
-            trained_on &= np.array_equal(np.asarray(found.labels), support.labels)
+        same_objective = objective.is_fitted(totals["objective"])
+        trained_on = same_objective and holds_support_vectors(model, found, control)
     return totals["status_counts"], found if trained_on else None
 
 

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import svmcli
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say
@@ -26,9 +27,8 @@ def export(
         raise UsageError(f"-o must end in .onnx, and {output!r} does not.")
     check_destination(output, [model_path])
 
-    from svmcli.model.file.container import load
     from svmcli.model.onnx import to_onnx
 
-    content = to_onnx(load(model_path))
+    content = to_onnx(svmcli.load(model_path))
     write_atomically(output, lambda file: file.write(content))
     say(f"Saved {output}.")

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+import svmcli
 from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
@@ -90,7 +91,6 @@ def plot(
         raise UsageError(f"{view} needs labelled rows: svm plot MODEL DATA {view}")
 
     from svmcli.api.scoring import labelled_rows, support_rows
-    from svmcli.model.file.container import load
     from svmcli.plots import curves
     from svmcli.plots.lift import lifted
     from svmcli.plots.scene import Scene, require_few_classes
@@ -100,7 +100,7 @@ def plot(
 
     if output:
         check_destination(output, [model_path, *(paths_of(data_path) if data_path else [])])
-    model = load(model_path, kernel)
+    model = svmcli.load(model_path, kernel)
     if not loss_curve or kind == "html":
         require_few_classes(model)
     typed = None if point is None else read_point(point, model.schema)

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from svmcli.cli.messages import printable
+from svmcli.io.names import counted
 
 Rows = Sequence[Sequence[Any]]
 
@@ -51,6 +52,10 @@ def percent(share: float | None, decimals: int = 2) -> str:
         while round(100 * share, decimals) == 100:
             decimals += 1
     return f"{share:.{decimals}%}"
+
+
+def counts_in_words(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
 def decimals_for(step: float) -> int:
@@ -108,8 +113,6 @@ def show_wide_table(header: Sequence[str], rows: Rows, **table: Any) -> None:
 
 
 def show_rest(more: int, noun: str = "row", remedy: str = "--top N, --all") -> None:
-    from svmcli.io.names import counted
-
     if more > 0:
         show_line(f"... and {counted(more, f'more {noun}')} ({remedy})", "dim")
 

@@ -142,10 +142,8 @@ class DecisionRule:
 
     def _by_class(self, for_second: Array, for_first: Array) -> Array:
         """Rows x classes: what each class gets, added over the one-vs-one pairs that it is in."""
-        for_second, for_first = (
-            np.ascontiguousarray(for_second.T),
-            np.ascontiguousarray(for_first.T),
-        )
+        for_second = np.ascontiguousarray(for_second.T)  # so that a run of pairs is one block
+        for_first = np.ascontiguousarray(for_first.T)
         totals, start = np.zeros((self.n_classes, for_first.shape[1])), 0
         for first in range(self.n_classes - 1):
             pairs = slice(start, start + self.n_classes - 1 - first)

@@ -106,10 +106,9 @@ class Model:
         """Given the training rows, it also notes which cells of its vectors were gaps."""
         support = self.machine.support
         if data is not None and len(support.vectors):
-            gaps = np.isnan(narrowed(data, self.schema).numbers)[
-                data.rows.searchsorted(support.rows)
-            ]
-            origin = replace(origin, gaps=np.flatnonzero(gaps))
+            gaps = np.isnan(narrowed(data, self.schema).numbers)
+            places = data.rows.searchsorted(support.rows)
+            origin = replace(origin, gaps=np.flatnonzero(gaps[places]))
         return replace(self, origin=origin)
 
     def require_calibration(self) -> Calibration:

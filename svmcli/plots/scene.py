@@ -12,6 +12,7 @@ from svmcli.io.names import counted
 from svmcli.kernels.features import Array, Features
 from svmcli.model.model import Model
 from svmcli.plots.picture import Axis, Dots, Group, Note, Placing, short_names
+from svmcli.reports.support import filled_cells, holds_support_vectors
 from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset
 
@@ -19,8 +20,6 @@ MOST_DOTS = 5000  # more only hide each other
 FEWEST_OF_A_CLASS = 20
 MOST_CLASSES = 100
 LARGEST_SCORE = 1e150  # an axis can still be drawn around it
-NEAR_MARGIN = 0.05  # of its width: an unfinished fit's support vectors may be this far outside
-COMPARED = 100  # support vectors by which a table is recognised as the training table
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +44,7 @@ class Rows:
         support, width = model.machine.support, len(model.encoder.center)
         vectors = support.vectors.take(chosen)
         numbers = model.encoder.unscaled(vectors.dense[:, :width]).copy()
-        if model.origin is not None and model.origin.gaps is not None:
-            cells = chosen[:, None] * width + np.arange(width)
-            numbers[np.isin(cells, model.origin.gaps)] = np.nan
+        numbers[filled_cells(model, chosen)] = np.nan
         first_levels = np.cumsum([0, *map(len, model.schema.levels)])[:-1]
         codes = np.where(vectors.codes < 0, -1, vectors.codes - first_levels)
         scores = _scores(model, vectors, control)
@@ -84,7 +81,7 @@ class Scene:
         if len(shown) < len(data):
             sentences.append(f"A random {len(shown):,} of the {len(data):,} rows are shown.")
         ringed = np.isin(shown.rows, model.machine.support.rows)
-        if not (is_training or _holds_the_support_vectors(model, data, control)):
+        if not (is_training or holds_support_vectors(model, data, control)):
             ringed[:] = False
             sentences.append("These are not the training rows, so none is a support vector.")
         typed = None if point is None else Rows.of(model, point, control)
@@ -226,29 +223,6 @@ def _sample(model: Model, data: Dataset) -> Array:
         for label in range(len(model.classes)):
             kept[np.flatnonzero(labels == label)[:FEWEST_OF_A_CLASS]] = True
     return order[kept]
-
-
-def _holds_the_support_vectors(model: Model, data: Dataset, control: Control) -> bool:
-    """Whether the rows with the support vectors' numbers are those vectors."""
-    support, rule = model.machine.support, model.machine.rule
-    if not np.isin(support.rows, data.rows).all():
-        return False
-    candidates = data.take(np.searchsorted(data.rows, support.rows[:COMPARED]))
-    theirs, labels = model.encoder.encode(candidates), support.labels[:COMPARED]
-    if model.settings.kernel == "precomputed":
-        return len(data) == theirs.width
-    if len(support.vectors):
-        ours = support.vectors.take(slice(COMPARED))
-        return (
-            np.allclose(ours.dense, theirs.dense, rtol=1e-9, atol=1e-12)
-            and np.array_equal(ours.codes, theirs.codes)
-            and (ours.sparse is None or abs(ours.sparse - theirs.sparse).sum() < 1e-6)
-        )
-    # A linear model holds no values, but its vectors have their labels and reach the margin.
-    if rule.scheme != "one-class" and np.any(candidates.labels != labels):
-        return False
-    shortfalls = rule.shortfalls(_scores(model, theirs, control), labels).max(axis=1)
-    return bool((shortfalls > -NEAR_MARGIN * (rule.epsilon or rule.delta)).all())
 
 
 def _shuffled(count: int) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.errors import SvmError, UsageError
+from svmcli.errors import SvmError
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
@@ -194,11 +194,6 @@ def with_ids(data: Dataset, columns: Columns) -> Columns:
             free = f"id_{free}"
         ids[free] = text
     return ids | columns
-
-
-def require_weights(model: Model) -> None:
-    if model.machine.weights is None:
-        raise UsageError("--gradient needs a linear model: a kernel model has no weight vector.")
 
 
 def _without_scaling(encoder: Encoder) -> Encoder:

@@ -1,21 +1,17 @@
-"""A model's hyperplanes, margin widths and support vectors, in the file's own units."""
+"""A model's hyperplanes and margin widths, in the file's own units."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from svmcli.kernels.features import Array, Features, Sparse
+from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import JOINT_SCHEMES
 from svmcli.model.influence import feature_effects, stays_sparse
 from svmcli.model.model import Model
-from svmcli.table.columns import column_names
-from svmcli.table.dataset import Dataset, positions
 from svmcli.table.labels import sort_classes
 
 NOISE = 1e-9  # a term that moves a score by this share of the margin is shown as 0
-WIDE = 10_000  # a sparse row with more columns is given by its non-zero values
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +41,8 @@ class ShownWeights:
             weights, bias = scaled / encoder.magnitudes[features], machine.bias
         else:
             weights, bias = encoder.in_file_units(scaled, machine.bias)
-        bias, scaled_bias = (
-            np.where(np.abs(b) < _noise(model), 0, b) for b in (bias, machine.bias)
-        )
+        bias = np.where(np.abs(bias) < _noise(model), 0, bias)
+        scaled_bias = np.where(np.abs(machine.bias) < _noise(model), 0, machine.bias)
         return ShownWeights(features, weights, bias, scaled, scaled_bias, deviations)
 
     def ranked(self, functions: slice = slice(None)) -> Array:
@@ -170,85 +165,3 @@ def widths_of(model: Model, norms: Array) -> Array:
         return np.empty(0)
     with np.errstate(divide="ignore"):
         return 2 * model.machine.rule.delta / norms
-
-
-def support_vectors(model: Model, places: Array, found: Dataset | None = None) -> dict[str, Any]:
-    """Columns for these of the support vectors. `found` holds their rows of the training file."""
-    support = model.machine.support
-    labels, nothing = support.labels[places], np.full(len(places), None)
-    if model.settings.task == "classify":
-        labels = np.array(model.classes, object)[labels]
-    if model.settings.kernel == "precomputed":
-        values = nothing.tolist()
-    elif found is None:
-        values = kept_values(model, places)
-    else:
-        values = file_values(model, found.take(found.rows.searchsorted(support.rows[places])))
-    return {
-        "row": support.rows[places],
-        "label": nothing if model.settings.task == "one-class" else labels,
-        "alpha": nothing if support.alpha is None else support.alpha[places],
-        "values": values,
-    }
-
-
-def rows_among(chunks: Iterable[Dataset], rows: Array) -> Dataset | None:
-    """The rows with these numbers, if all are there. Reading stops at the last of them."""
-    parts, missing = [], len(rows)
-    for chunk in chunks:
-        parts.append(chunk.take(np.flatnonzero(np.isin(chunk.rows, rows))))
-        missing -= len(parts[-1])
-        if not missing:
-            return Dataset.concat(parts)
-    return None
-
-
-def file_values(model: Model, data: Dataset) -> list[Any]:
-    """For each row, a value for each of `schema.columns`; None for a gap among numbers."""
-    if data.sparse is not None:
-        return _by_name(model, data.sparse) if is_wide(model) else data.sparse.toarray().tolist()
-    schema = data.schema
-    numbers = data.numbers.astype(object)
-    numbers[np.isnan(data.numbers)] = None
-    levels = zip(schema.levels, data.codes.T, strict=True)
-    categories = [np.array([*names, ""], object)[codes] for names, codes in levels]
-    table = np.column_stack([numbers, *categories, *data.texts])
-    stored = schema.numeric + schema.categorical + schema.text
-    return table[:, positions(model.schema.columns, stored)[:-1]].tolist()
-
-
-def kept_values(model: Model, places: Array) -> list[Any]:
-    """The same from the model's own vectors; None for each one that it does not hold."""
-    vectors, schema = model.machine.support.vectors, model.schema
-    held = places[places < len(vectors)]
-    if not len(held):
-        return [None] * len(places)
-    rows = _decoded(model, vectors.take(held))
-    if model.origin is not None and model.origin.gaps is not None and len(model.origin.gaps):
-        numeric = positions(schema.numeric, schema.columns)
-        cells = held[:, None] * len(schema.numeric) + np.arange(len(schema.numeric))
-        for row, column in np.argwhere(np.isin(cells, model.origin.gaps)):
-            rows[row][numeric[column]] = None
-    by_place = dict(zip(held.tolist(), rows, strict=True))
-    return [by_place.get(place) for place in places.tolist()]
-
-
-def is_wide(model: Model) -> bool:
-    return model.schema.sparse_width > WIDE
-
-
-def _decoded(model: Model, vectors: Features) -> list[Any]:
-    if not is_wide(model):
-        return model.encoder.decode(vectors)
-    if vectors.sparse is None:
-        return _by_name(model, Features.of(np.array(model.encoder.decode(vectors))).to_sparse())
-    magnitudes = model.encoder.magnitudes
-    return _by_name(model, vectors.sparse * magnitudes if len(magnitudes) else vectors.sparse)
-
-
-def _by_name(model: Model, matrix: Sparse) -> list[Any]:
-    rows = matrix.tolil()
-    return [
-        dict(zip(column_names(model.schema, columns), values, strict=True))
-        for columns, values in zip(rows.rows, rows.data, strict=True)
-    ]

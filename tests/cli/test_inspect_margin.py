@@ -61,6 +61,13 @@ def test_after_training_on_a_pipe_the_rows_must_match(svm):
     assert values_of(svm, svm.file(GAPPY.replace("0.3", "7"))) == dict.fromkeys(GAPPY_VALUES)
 
 
+def test_other_rows_without_a_loss_are_not_taken_for_the_piped_ones(svm):
+    """They give the same objective, since only the penalty counts."""
+    svm("train", "-", "-C", 100, stdin="x,label\n0,a\n2,b\n")
+    assert values_of(svm, svm.file("x,label\n0,a\n2,b\n")) == {1: [0], 2: [2]}
+    assert values_of(svm, svm.file("x,label\n-5,a\n7,b\n")) == {1: None, 2: None}
+
+
 def test_a_pipe_at_the_recorded_path_is_never_opened(svm):
     svm("train", svm.file(GAPPY), *ALL_SUPPORT)
     os.remove("data.csv")

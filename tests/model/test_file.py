@@ -16,7 +16,8 @@ from pytest import approx
 import svmcli
 from svmcli.errors import SvmError
 from svmcli.model.file.container import load, save
-from svmcli.reports.margin import describe, support_vectors
+from svmcli.reports.margin import describe
+from svmcli.reports.support import support_vectors
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_data"
 FORMAT_1 = Path(__file__).parent / "format_1"

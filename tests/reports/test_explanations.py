@@ -128,6 +128,12 @@ def test_columns_are_ranked(options):
     assert abs(columns[2]["importance"]) < columns[1]["importance"] / 3
 
 
+def test_a_cut_table_counts_the_columns_left_out(svm):
+    svm("train", svm.sample("iris"))
+    screen = svm("explain", MODEL, svm.sample("iris"), "--format", "table", "--top", 1).stdout
+    assert "3 more columns" in screen
+
+
 def test_shuffling_the_only_column_leaves_the_auc_of_chance():
     table = customers(2000)[0][["age", "label"]]
     result = scoring.explain(svmcli.train(table).model, table)

@@ -1,12 +1,11 @@
 """The figures of an evaluation on the screen, with no more digits than their rows can bear."""
 
 import math
-from typing import Any
 
-from svmcli.cli.output import Output
+from svmcli.cli.output import Output, write_json
 from svmcli.cli.tables import Figure, cell, decimals_for, fits, percent, show_line, show_table
-
-Figures = dict[str, Any]
+from svmcli.io.names import counted
+from svmcli.reports.evaluation import Figures
 
 CLASSES_SHOWN = 8
 CONFUSIONS_SHOWN = 5
@@ -27,6 +26,22 @@ HEADLINE = {
     "brier": "Brier score",
     "mean_cost": "Cost per row",
 }
+
+
+def show_evaluation(figures: Figures, showing: Output) -> None:
+    if showing.format == "json":
+        return write_json(figures)
+    if showing.format == "csv":
+        return showing.write_figures(figures)
+    title = counted(figures["rows"], "row")
+    if "correct" in figures:
+        title = f"{figures['correct']:,} of {title} correct"
+    show_table([title, "", "95% interval"], headline(figures))
+    if "correct" in figures:
+        show_classes(figures, showing)
+        _show_confusion(figures, showing)
+    if "thresholds" in figures:
+        _show_thresholds(figures)
 
 
 def headline(figures: Figures, beside: Figures | None = None) -> list[list[str]]:
@@ -85,7 +100,7 @@ def show_classes(figures: Figures, showing: Output, title: str = "class") -> Non
     show_table([title, "rows", *shares], rows, more=len(classes) - limit, noun="class")
 
 
-def show_confusion(figures: Figures, showing: Output) -> None:
+def _show_confusion(figures: Figures, showing: Output) -> None:
     classes, confusion = figures["classes"], figures["confusion"]
     header = ["true \\ predicted", *classes]
     matrix = [[name, *row] for name, row in zip(classes, confusion, strict=True)]
@@ -106,7 +121,7 @@ def show_confusion(figures: Figures, showing: Output) -> None:
         show_table(header, mistakes[:limit], more=len(mistakes) - limit, noun="pair")
 
 
-def show_thresholds(figures: Figures) -> None:
+def _show_thresholds(figures: Figures) -> None:
     positive, entries = figures["positive"], figures["thresholds"]
     positives = figures["per_class"][figures["classes"].index(positive)]["rows"]
     measure = "probability" if "log_loss" in figures else "score"

@@ -15,8 +15,6 @@ from svmcli.reports.margin import ShownWeights
 from svmcli.settings import KERNELS_THAT_USE, Settings
 from svmcli.table.columns import column_names
 
-Summary = dict[str, Any]  # what reports.margin.describe gives
-
 WIDEST_EQUATION = 120
 MOST_FUNCTIONS_TABLED = 50
 SPARK = "▁▂▃▄▅▆▇█"
@@ -49,10 +47,12 @@ def show_model(model: Model, limit: int, rows: int | None = None) -> list[tuple[
     return _figures(model, shown, rows)
 
 
-def explain_crowded_margin(model: Model, on_margin: int | None, rows: int | None) -> None:
+def explain_crowded_margin(
+    model: Model, on_margin: int | None = None, rows: int | None = None
+) -> None:
     """As many rows as there are weights lie on a margin by right. Far more means tied scores."""
     weights, bias = margin.without_noise(model).machine.weights, model.machine.bias
-    if weights is None or model.settings.task != "classify" or model.settings.loss != "hinge":
+    if weights is None or model.settings.task != "classify" or model.machine.rule.squared:
         return
     if on_margin is None or rows is None:  # f(x) = 1 or -1 puts the larger class there
         crowded, which = not weights.any() and np.allclose(np.abs(bias), 1), "Most"
@@ -85,19 +85,6 @@ def _figures(model: Model, shown: ShownWeights | None, rows: int | None) -> list
     if history:
         lines += [("By epoch", f"{cell(history[0])} {_spark(history)} {cell(history[-1])}")]
     return lines
-
-
-def with_names(summary: Summary) -> Summary:
-    """For CSV, where a value's key should say which feature and function it belongs to."""
-    functions, features = summary["functions"], summary["features"]
-    named = {key: value for key, value in summary.items() if key not in ("features", "functions")}
-    named["bias"] = dict(zip(functions, summary["bias"], strict=True))
-    if summary["weights"] is None:
-        return named
-    for key in ("weights", "weights_scaled"):
-        rows = zip(functions, summary[key].tolist(), strict=True)
-        named[key] = {name: dict(zip(features, row, strict=True)) for name, row in rows}
-    return named
 
 
 def _heading(model: Model) -> str:
@@ -196,17 +183,17 @@ def _settings(model: Model) -> str:
         "epsilon": settings.epsilon,
     }
     parts = [f"{name} = {cell(value)}" for name, value in values.items() if value is not None]
-    notes = {
-        "hard margin": settings.hard_margin,
-        f"delta = {cell(settings.delta)}": settings.delta != 1,
-        settings.loss: settings.loss != "hinge",
-        "l1 penalty": settings.penalty == "l1",
-        "no bias": not settings.bias,
-        "class weights": settings.class_weight,
-        "probabilities": model.calibration is not None,
-        f"{settings.backend} backend": settings.backend != "native",
-    }
-    return ", ".join(parts + [note for note, applies in notes.items() if applies])
+    notes = [
+        (settings.hard_margin, "hard margin"),
+        (settings.delta != 1, f"delta = {cell(settings.delta)}"),
+        (model.machine.rule.squared, "squared-hinge"),
+        (settings.penalty == "l1", "l1 penalty"),
+        (not settings.bias, "no bias"),
+        (settings.class_weight, "class weights"),
+        (model.calibration, "probabilities"),
+        (settings.backend != "native", f"{settings.backend} backend"),
+    ]
+    return ", ".join(parts + [note for applies, note in notes if applies])
 
 
 def _gap(model: Model) -> str:
