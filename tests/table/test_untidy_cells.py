@@ -37,6 +37,22 @@ def test_a_properly_quoted_tsv_keeps_its_cells(read, small_blocks, quoting, size
     assert read(file.getvalue(), text=("text",)).texts[0].tolist() == cells
 
 
+@pytest.mark.parametrize("size", [30, 2**20])
+@pytest.mark.parametrize(
+    ("delimiter", "cell"),
+    [*((delimiter, '"Al Roe"  ') for delimiter in ",;\t|"), (",", '"Al" Roe'), (";", '"Al" Roe')],
+)
+def test_what_follows_a_closing_quote(read, small_blocks, size, delimiter, cell):
+    small_blocks(size)
+    text = ("a,c,label\n" + f"1,{cell},p\n2,Bo,q\n" * 9).replace(",", delimiter)
+    data, rows = read(text), [[1, "Al Roe", "p"], [2, "Bo", "q"]] * 9
+    assert read.plain(data) == read.plain(read.score(text, data.schema, labelled=True)) == rows
+
+
+def test_two_open_quotes_do_not_swallow_the_rows_between_them(read):
+    assert "line 2: a quote" in read.error('a,c,label\n1,"u,p\n2,v,q\n3,"w,p\n4,v,q\n')
+
+
 def test_na_beside_empty_cells_is_a_category(read):
     text = "continent,label\n" + "NA,y\nEU,n\n,n\n" * 2
     schema = read(text).schema
