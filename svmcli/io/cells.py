@@ -18,6 +18,7 @@ from svmcli.kernels.features import Array
 GAPS = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 LARGEST = 1e100  # sums of squares of such numbers stay finite
 ANY_CURRENCY = "¤"
+SENTENCE_WORDS = 4  # at least
 
 _GAPS_AS_NAN = dict.fromkeys([*GAPS, *map(str.upper, GAPS), "NaN"], "nan")
 _SIGN = re.compile(r"%|(?:US|R|A|C)?\$|[¢£¥\u20a0-\u20c0]|(?:EUR|USD|GBP|CHF)(?![a-zA-Z])")
@@ -138,6 +139,10 @@ def has_padding(cells: Iterable[str]) -> bool:
 
 def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell))
+
+
+def is_sentence(cell: str) -> bool:
+    return len(cell.split()) >= SENTENCE_WORDS
 
 
 def is_numeral(cell: str) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from svmcli.errors import SvmError, UsageError
-from svmcli.io.cells import is_gap, is_numeral
+from svmcli.io.cells import is_gap, is_numeral, is_sentence
 from svmcli.io.csv_records import Record, Records
 from svmcli.io.csv_rows import Layout, Purpose, read_blocks
 from svmcli.io.lines import Lines
@@ -110,9 +110,11 @@ def names_in(record: Record) -> Record:
     return trimmed([record[0].removeprefix("# "), *record[1:]])
 
 
-def recognise(lines: Lines, delimiters: list[str], options: ReadOptions) -> Start:
-    """Goes by a sample of the rows."""
-    sample = lines.peek(SAMPLE_LINES)
+def recognise(
+    lines: Lines, delimiters: list[str], options: ReadOptions, most_lines: int = SAMPLE_LINES
+) -> Start:
+    """Goes by a sample of the first lines."""
+    sample = lines.peek(most_lines)
     while len(sample) > FEWEST_SAMPLE_LINES and sum(map(len, sample)) > SAMPLE_CHARACTERS:
         del sample[len(sample) * 3 // 4 :]
     delimiter = max(delimiters, key=lambda candidate: _agreement(sample, candidate))
@@ -199,15 +201,19 @@ class _Body:
         return len(record) >= self.filled_width and all(record[j].strip() for j in self.filled[1:])
 
     def is_header(self, record: Record, rows: list[Record], place: str) -> bool:
-        has_numbers = any(map(is_numeral, record))
-        if len(record) < self.filled_width or not (rows or has_numbers):
-            return not has_numbers
+        """A header has words above numbers, and its words do not come again in their columns."""
+        if len(record) < self.filled_width:
+            return not any(map(is_numeral, record))
+        if not rows and not any(map(is_numeral, record)):
+            return True
         rows = [row for row in rows if len(row) >= self.filled_width]
         below = {j: {fold(row[j]) for row in rows} for j in self.textual if record[j].strip()}
         familiar = [j for j in below if fold(record[j]) in below[j]]
         words = [j for j in self.numeric if not is_numeral(record[j]) and not is_gap(record[j])]
         if not self.numeric:
-            return len(familiar) <= len(self.textual) / 2
+            # Among sentences every cell is new, so one more new sentence shows nothing.
+            telling = [j for j in self.textual if j in familiar or not is_sentence(record[j])]
+            return len(familiar) <= len(telling) / 2
         if words or familiar:
             return len(words) == len(self.numeric) or len(words) > len(familiar)
         # Numbers can be names too: pandas' 0, 1, 2, or years, or wavelengths.

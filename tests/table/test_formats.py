@@ -103,6 +103,16 @@ def test_half_a_file_is_refused(read, form):
     assert "damaged" in read.error(FORMS[form][: len(FORMS[form]) // 2])
 
 
+def test_na_and_empty_cells_differ_in_every_format(read):
+    rows = [["NA", "p"], [None, "q"], ["EU", "p"]] * 2
+    frame = pd.DataFrame(rows, columns=["c", "label"])
+    forms = [frame, frame.to_csv(index=False), frame.to_parquet(), xlsx(s=[["c", "label"], *rows])]
+    expected = [["NA", "p"], ["", "q"], ["EU", "p"]] * 2
+    for form in forms:
+        assert read.plain(read(form)) == expected
+        assert read.plain(read.score(form, read(frame).schema, labelled=True)) == expected
+
+
 def test_a_sheet_must_be_chosen_among_several(read):
     book = xlsx(notes=[["see over"]], Data=CELLS)
     assert "'notes', 'Data'. Choose one with --sheet" in read.error(book)

@@ -141,6 +141,12 @@ def test_scoring_skips_the_titles_that_training_does(read, title):
     assert read.plain(read.score(text, data.schema, labelled=True)) == read.plain(data)
 
 
+@pytest.mark.parametrize("header", ["", "text,spam\n", "How did you like it,verdict\n"])
+def test_a_first_row_of_prose_is_not_a_header(read, header):
+    rows = "".join(f"the tea was number {i},{('ham', 'spam')[i % 2]}\n" for i in range(20))
+    assert len(read(header + rows)) == 20
+
+
 def test_headerless_rows_of_new_categories_are_scored(read):
     schema = read("u,s,p\nv,t,q\n" * 3).schema
     assert len(read.score("y,z\n" * 4, schema)) == 4

@@ -8,7 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from svmcli.io.cells import Style, Words, has_padding, is_date, is_gap, is_numeral, split_sign
+from svmcli.io.cells import (
+    Style,
+    Words,
+    has_padding,
+    is_date,
+    is_gap,
+    is_numeral,
+    is_sentence,
+    split_sign,
+)
 from svmcli.io.table import Table
 from svmcli.kernels.features import Array
 
@@ -16,7 +25,6 @@ NEARLY_ALL = 0.9
 MANY_VALUES = 10  # more different numbers than this are measurements, however few cells hold them
 STRAY_SHARE, STRAY_KINDS = 0.05, 3  # so few cells, or kinds of cell, among numbers are mistakes
 SMALLEST_DATE = 10_000  # as a spreadsheet's count of days, or as 20240131
-PROSE_WORDS = 4  # in most cells
 SAMPLED_CELLS = 1000
 LONGEST_NAME, LONGEST_MEASUREMENT = 100, 40  # characters that a pattern is tried on
 FEWEST_COUNTED = 10  # rows, before a count from 0 or 1 is no chance
@@ -62,27 +70,30 @@ def column_kinds(
     words |= {j: Words.of(table.head.text(j)) for j in table.head.padded(columns)}
     named, found = any(table.header), {}
     for column, values in zip(columns, numbers.T, strict=True):
-        role, kind = roles.get(column), known.get(column, NUMERIC)
-        if column in words and column not in known and role != "categorical":
-            cells = words[column].emptied(gap_words)
-            counts = cells.counts()
-            kind = Kind("numeric", usual_sign(counts)) if role else kind_of_words(counts)
-            if kind == NUMERIC:
-                values = Style().read_all(cells.values)[cells.codes]
-        if role:
-            kind = CATEGORICAL if role == "categorical" else Kind("numeric", kind.sign)
+        role = roles.get(column)
+        cells = words[column].emptied(gap_words) if column in words else None
+        if role == "categorical":
+            kind = CATEGORICAL
+        elif role == "numeric" and column in known:
+            kind = Kind("numeric", known[column].sign)
+        elif role == "numeric":
+            kind = Kind("numeric", usual_sign(cells.counts())) if cells else NUMERIC
         elif column in table.index:
             kind = INDEX
         elif named and is_spare(table, column):
             kind = REMARKS
-        elif kind == NUMERIC and column not in known:
-            if named:
-                kind = _kind_of_numbers(table.header[column], values, first=column == 0)
-            elif column == 0 and len(columns) > 1 and _counts_rows(values):
-                kind = IDENTIFIER
+        elif column in known:
+            kind = known[column]
+        else:
+            kind = kind_of_words(cells.counts()) if cells else NUMERIC
+            if kind == NUMERIC:
+                values = Style().read_all(cells.values)[cells.codes] if cells else values
+                if named:
+                    kind = _kind_of_numbers(table.header[column], values, first=column == 0)
+                elif column == 0 and len(columns) > 1 and _counts_rows(values):
+                    kind = IDENTIFIER
         found[column] = kind
-    others = (j for j, kind in found.items() if kind.role != "left out" or kind == DISTINCT)
-    return found | _lone_prose(table, {j: found[j] for j in others}, roles)
+    return found
 
 
 def is_spare(table: Table, column: int) -> bool:
@@ -94,18 +105,22 @@ def is_spare(table: Table, column: int) -> bool:
     return sum(1 for cell in cells if not cell.strip()) >= share * len(cells)
 
 
-def _lone_prose(table: Table, found: dict[int, Kind], roles: Mapping[int, str]) -> dict[int, Kind]:
-    """Columns of sentences are read as text if there is nothing else to learn from."""
-    if "text" in roles.values() or any(kind.role == "numeric" for kind in found.values()):
-        return {}
-    prose = [j for j in found if j not in roles and _is_prose(table.head.text(j)[:SAMPLED_CELLS])]
-    alone = all(j in prose or kind == DISTINCT for j, kind in found.items())
-    return dict.fromkeys(prose, TEXT) if alone else {}
+def lone_prose(table: Table, found: dict[int, Kind], roles: Mapping[int, str]) -> list[int]:
+    """The columns of sentences, if there is nothing else to learn from."""
+    prose = []
+    for column, kind in found.items():
+        guessed_words = kind in (CATEGORICAL, DISTINCT) and column not in roles
+        if guessed_words and _is_prose(table.head.text(column)[:SAMPLED_CELLS]):
+            prose.append(column)
+        elif kind.role != "left out":
+            return []
+    return prose
 
 
 def _is_prose(cells: Sequence[str]) -> bool:
-    sentences = {cell for cell in cells if len(cell.split()) >= PROSE_WORDS}
-    return len(sentences) > len(cells) / 2 or len(sentences) > max(MANY_VALUES, len(set(cells)) / 2)
+    """Whether different sentences make up most of the cells, or most of many different ones."""
+    sentences = len(set(filter(is_sentence, cells)))
+    return sentences > len(cells) / 2 or sentences > max(MANY_VALUES, len(set(cells)) / 2)
 
 
 def kind_of_words(cells: Counter[str]) -> Kind:

@@ -46,8 +46,9 @@ def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[st
         )
     judged = {j: known[name] for j, name in enumerate(names.names) if name in known}
     features = [j for j in free if not target or j != target.column]
-    found = kinds.column_kinds(table, features, roles, judged, options.na)
-    found |= {j: kinds.TEXT for j, role in roles.items() if role == "text"}
+    found = {j: kinds.TEXT for j, role in roles.items() if role == "text"}
+    found |= kinds.column_kinds(table, features, roles, judged, options.na)
+    found |= dict.fromkeys(kinds.lone_prose(table, found, roles), kinds.TEXT)
     if target is None:
         found |= {j: kinds.LABEL for j in named_like_labels(names.names) if j not in roles}
 

@@ -1,7 +1,5 @@
 """Finding the columns of a model in a table to score, by name or else by position."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -59,47 +57,41 @@ class _Cut:
     height: int
     record: Record
 
-    def as_header(self) -> Start:
-        names = names_in(self.record)
-        header = (*names, *[""] * (len(self.record) - len(names)))
-        return Start(self.delimiter, self.line, self.height, header, len(names))
-
 
 def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: ReadOptions) -> Start:
-    """Goes down a line at a time, so that a pipe is answered as soon as its first row is there."""
+    """The first line that names the model's columns or suits them. Else, as in training.
+
+    Goes down a line at a time, so that a pipe is answered as soon as its first row is there.
+    """
     above: list[_Cut] = []
-    closest, closest_rank = None, (-1, 0)  # the best header, for the message on what it lacks
     for line in range(TITLE_LINES):
         if lines.line(line) is None:
             break
         cuts = _cuts(lines, line, delimiters, schema)
-        for cut in cuts if options.header is not False else ():
-            names = names_in(cut.record)
-            known = Names(complete(names), lines.name)
-            matches = sum(name in known for name in schema.columns)
-            if matches == len(schema.columns):
-                return cut.as_header()
-            rank = (matches, 1 if cut.delimiter == " " else len(names))
-            if rank > closest_rank:
-                closest, closest_rank = cut, rank
+        header, share = _best_header(cuts if options.header is not False else [], schema)
+        if header and share == 1:
+            return header
         if options.header is not True and (start := _headerless(cuts, above, schema, options)):
             return start
-        if closest_rank[0] >= len(schema.columns) / 2:
-            break
-        if lines.live and closest and _is_row_below(closest, cuts, schema):
-            break  # a pipe may bring no more, so the error must not wait
+        if header and share >= 0.5:
+            return header  # for the error that says what it lacks
+        if lines.live and any(_is_second_row(cut, above, schema) for cut in cuts):
+            return recognise(lines, delimiters, options, line + 1)  # a pipe may bring no more
         above += cuts
-    if not lines.live and closest_rank[0] <= 0:
-        with suppress(SvmError):  # its rows may be unlike any that the model has seen
-            start = recognise(lines, delimiters, options)
-            if not start.header_lines and _assumed(schema, len(start.header), labelled=False):
-                return start
-    if closest is None:
-        raise SvmError(
-            f"No row of {lines.name} has a cell for each of the model's "
-            f"{counted(len(schema.columns), 'column')}: {listing(schema.columns)}."
-        )
-    return closest.as_header()
+    return recognise(lines, delimiters, options)
+
+
+def _best_header(cuts: list[_Cut], schema: Schema) -> tuple[Start | None, float]:
+    """The cut that names most of the model's columns, and the share of them that it names."""
+    best, most = None, 0
+    for cut in cuts:
+        names = names_in(cut.record)
+        if len(names) > most:
+            known = Names(complete(names), "")
+            if (named := sum(name in known for name in schema.columns)) > most:
+                header = (*names, *[""] * (len(cut.record) - len(names)))
+                best, most = Start(cut.delimiter, cut.line, cut.height, header, len(names)), named
+    return best, most / len(schema.columns)
 
 
 def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> list[_Cut]:
@@ -116,14 +108,13 @@ def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> lis
     return sorted(cuts, key=lambda cut: len(cut.record) == 1 and cut.delimiter != usual)
 
 
-def _is_row_below(header: _Cut, cuts: list[_Cut], schema: Schema) -> bool:
-    """Whether the line has cells and numbers enough for the model, but under other names."""
-    return any(
-        cut.delimiter == header.delimiter
-        and cut.line > header.line
-        and len(cut.record) == len(header.record) >= len(schema.columns)
+def _is_second_row(cut: _Cut, above: list[_Cut], schema: Schema) -> bool:
+    """Whether it has cells and numbers enough for the model, below a line of the same shape."""
+    width = len(cut.record)
+    return (
+        width >= len(schema.columns)
         and sum(map(is_numeral, cut.record)) >= len(schema.numeric)
-        for cut in cuts
+        and any(other.delimiter == cut.delimiter and len(other.record) == width for other in above)
     )
 
 
@@ -150,7 +141,7 @@ def _headerless(
     return None
 
 
-def _is_title(record: Sequence[str], width: int) -> bool:
+def _is_title(record: Record, width: int) -> bool:
     """As in training: a comment, or one cell above a table of several columns."""
     comment = record[0].startswith("#") and len(record) != width
     return comment or (width > 1 and sum(1 for cell in record if cell.strip()) == 1)

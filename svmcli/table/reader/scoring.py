@@ -164,7 +164,7 @@ def _drafts(
 def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labelled: bool) -> Plan:
     numeric = tuple(schema.columns) if schema.sparse_width else schema.numeric
     target = _find_target(names, schema, options) if labelled else None
-    weight = options.weight or (schema.weight if (schema.weight or "") in names else None)
+    weight = options.weight or (schema.weight if schema.weight and schema.weight in names else None)
     signs = tuple(sign or ANY_CURRENCY for sign in schema.signs or [""] * len(numeric))
     wanted = replace(
         schema,
