@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from svmcli.errors import SvmError
@@ -16,7 +17,9 @@ _INVISIBLE = str.maketrans("", "", "\u200b\ufeff")
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).translate(_INVISIBLE).casefold().split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFKC", name).translate(_INVISIBLE)
+    return " ".join(name.casefold().split())
 
 
 def _key(name: str) -> str:
@@ -65,9 +68,13 @@ class Names:
         self.names, self.source = names, source
         self._exact = {name: column for column, name in enumerate(names)}
         self._repeated = {name for name, count in Counter(names).items() if count > 1}
-        self._folded: dict[str, list[int]] = {}
-        for column, name in enumerate(names):
-            self._folded.setdefault(_key(name), []).append(column)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            columns.setdefault(_key(name), []).append(column)
+        return columns
 
     def __contains__(self, name: str) -> bool:
         return name in self._exact or _key(name) in self._folded

@@ -39,13 +39,24 @@ class Held:
     content: bytes
 
 
+def parts_of(source: Source) -> list[Source]:
+    """In reading order. Each is a Path, "-", or a table in memory."""
+    if isinstance(source, str | os.PathLike):
+        return _named_parts(os.fspath(source))
+    is_list = isinstance(source, list | tuple) and len(source) > 0
+    if is_list and all(isinstance(item, str | os.PathLike) for item in source):
+        return [part for item in source for part in parts_of(item)]
+    return [source]
+
+
 def paths_of(source: Source) -> list[Path]:
-    """The files that a source names, in reading order; none for a pipe or a table in memory."""
-    if _is_list_of_paths(source):
-        return [path for item in source for path in paths_of(item)]
-    if not isinstance(source, str | os.PathLike) or str(source) == "-":
-        return []
-    pattern = os.fspath(source)
+    """The parts that are files."""
+    return [part for part in parts_of(source) if isinstance(part, Path)]
+
+
+def _named_parts(pattern: str) -> list[Source]:
+    if pattern == "-":
+        return [pattern]
     if os.path.isdir(pattern):
         return _parquet_parts(Path(pattern))
     if os.path.lexists(pattern) or glob.escape(pattern) == pattern:
@@ -54,11 +65,6 @@ def paths_of(source: Source) -> list[Path]:
     if not matches:
         raise SvmError(f"No file matches {pattern}. Check the pattern.")
     return [Path(path) for path in matches]
-
-
-def _is_list_of_paths(source: Source) -> bool:
-    is_list = isinstance(source, list | tuple) and len(source) > 0
-    return is_list and all(isinstance(item, str | os.PathLike) for item in source)
 
 
 def _parquet_parts(folder: Path) -> list[Path]:
@@ -75,14 +81,6 @@ def _parquet_parts(folder: Path) -> list[Path]:
             f"{folder} is a folder without Parquet files. Name a file, or quote '{folder}/*.csv'."
         )
     return parts
-
-
-def parts_of(source: Source) -> list[Source]:
-    if _is_list_of_paths(source):
-        return [part for item in source for part in parts_of(item)]
-    if isinstance(source, str | os.PathLike):
-        return list(paths_of(source)) or ["-"]
-    return [source]
 
 
 def is_file(part: Source) -> bool:

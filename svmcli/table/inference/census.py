@@ -15,11 +15,10 @@ from svmcli.kernels.features import Array
 from svmcli.table.dataset import Dataset, Schema, positions
 from svmcli.table.inference.kinds import kind_of_words, spoilt_number
 from svmcli.table.inference.plan import Plan
-from svmcli.table.inference.target import objection, settle_classes
+from svmcli.table.inference.target import settle_classes
 from svmcli.table.labels import Spellings, settle_spellings
 
 ROWS_PER_CLASS = 8  # in a table this well filled, a class of one row is odd
-FEWEST_ROWS = 10  # before a last column of one value is taken to be no label
 
 
 @dataclass
@@ -64,7 +63,12 @@ class Census:
 def settle(plan: Plan, census: Census) -> Schema:
     """The schema of the whole table. Says how it was read."""
     schema = plan.schema
-    classes = _classes(plan, census)
+    classes: tuple[str, ...] = ()
+    if plan.target and not plan.regress:
+        declared = plan.target.name in plan.declared
+        classes = settle_classes(census.labels, plan.target, plan.options, declared)
+    elif plan.target and plan.target.guessed and census.unlabelled:
+        raise plan.target.refusal("has gaps")
     if not census.rows:
         raise SvmError(f"{plan.name} is empty: it has no row with a label.")
     filled = (census.gaps < census.rows).tolist()
@@ -93,24 +97,6 @@ def settle(plan: Plan, census: Census) -> Schema:
 def warn_unlabelled(count: int) -> None:
     if count:
         notices.warning("Left out %s without a label.", counted(count, "row"))
-
-
-def _classes(plan: Plan, census: Census) -> tuple[str, ...]:
-    target = plan.target
-    if target and target.guessed and (census.unlabelled if plan.regress else census.labels[""]):
-        raise target.unclear("has gaps")
-    if target is None or plan.regress:
-        return ()
-    if target.guessed and len(census.labels) == 1 and census.rows >= FEWEST_ROWS:
-        raise target.unclear("holds only one class")
-    if target.name not in plan.declared and (doubt := objection(census.labels, target.guessed)):
-        if target.guessed:
-            raise target.unclear(doubt)
-        raise SvmError(
-            f"The target {quoted(target.name)} {doubt}. If each value is a class, "
-            f"add --categorical {quoted(target.name)}."
-        )
-    return settle_classes(census.labels, target, plan.options)
 
 
 def _levels(plan: Plan, name: str, counts: Counter[str]) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ MAX_CLASSES = 2_000
 GUESSED_INTEGERS, FRACTIONS, ASKED_WORDS = 50, 20, 100
 # Each column that might be the target takes a look, so only some rows and columns get one.
 SAMPLED_ROWS, FIRST_COLUMNS, LAST_COLUMNS = 200, 20, 10
+FEWEST_ROWS = 10  # before a last column of one value is taken to be no label
 MOST_RIVALS = 3  # more columns of few values are ordinary features, such as indicators
 
 _LIKE_A_TARGET = re.compile(
@@ -36,7 +37,10 @@ class Target:
     candidates: tuple[str, ...] = ()  # other columns that it might have been
     rivals: tuple[str, ...] = ()  # those that are as likely
 
-    def unclear(self, doubt: str) -> SvmError:
+    def refusal(self, doubt: str, remedy: str = "") -> SvmError:
+        """A guessed target may be the wrong column. One that was named needs its own remedy."""
+        if not self.guessed:
+            return SvmError(f"The target {quoted(self.name)} {doubt}. {remedy}")
         others = f", such as {listing(self.candidates, 10)}" if self.candidates else ""
         return SvmError(
             f"The last column, {quoted(self.name)}, {doubt}. "
@@ -78,13 +82,13 @@ def choose_target(
     target = Target(last, names.names[last], "the last column", True, tuple(candidates), rivals)
     # Classes are judged once all rows are counted.
     if task == "regress" and (doubt := _doubt(sample(last), task)):
-        raise target.unclear(doubt)
+        raise target.refusal(doubt)
     return target
 
 
 def _doubt(cells: Counter[str], task: Task) -> str | None:
     if task != "regress":
-        return objection(cells, guessed=True)
+        return _objection(cells, guessed=True)
     numerals = sum(times for cell, times in cells.items() if is_numeral(cell) or is_gap(cell))
     return None if numerals > cells.total() / 2 else "does not hold numbers"
 
@@ -122,7 +126,7 @@ def named_like_labels(names: Sequence[str]) -> list[int]:
     return [column for column, name in enumerate(folded) if name in wanted]
 
 
-def objection(counts: Counter[str], guessed: bool) -> str | None:
+def _objection(counts: Counter[str], guessed: bool) -> str | None:
     """Why these cells do not look like classes. A column that was only guessed gets less credit."""
     values = [value for value in counts if not is_gap(value)]
     rows = sum(counts[value] for value in values)
@@ -145,22 +149,29 @@ def objection(counts: Counter[str], guessed: bool) -> str | None:
 def check_class_count(count: int, target: Target) -> None:
     if count > MAX_CLASSES:
         doubt = f"is past the limit of {MAX_CLASSES:,} classes. For a number, add --task regress"
-        if target.guessed:
-            raise target.unclear(doubt)
-        raise SvmError(f"The target {quoted(target.name)} {doubt}, or set another --target.")
+        raise target.refusal(doubt, "Or set another --target.")
 
 
-def settle_classes(counts: Counter[str], target: Target, options: ReadOptions) -> tuple[str, ...]:
-    counts = Counter({name: times for name, times in counts.items() if name})
-    doubtful = [name for name in counts if is_gap(name, options.na)]
+def settle_classes(
+    counts: Counter[str], target: Target, options: ReadOptions, declared: bool
+) -> tuple[str, ...]:
+    """The classes of a column with these cells. One `declared` categorical may look any way."""
+    if target.guessed and counts[""]:
+        raise target.refusal("has gaps")
+    if target.guessed and len(counts) == 1 and counts.total() >= FEWEST_ROWS:
+        raise target.refusal("holds only one class")
+    if not declared and (doubt := _objection(counts, target.guessed)):
+        remedy = f"If each value is a class, add --categorical {quoted(target.name)}."
+        raise target.refusal(doubt, remedy)
+    doubtful = [name for name in counts if name and is_gap(name, options.na)]
     if doubtful and options.na_label is None:
         raise SvmError(
             f"Column {quoted(target.name)} holds {listing(doubtful)} in "
             f"{counted(sum(counts[name] for name in doubtful), 'row')}. Use --na-label class if "
             "that is a class, or --na-label drop to leave those rows out."
         )
-    if options.na_label == "drop":
-        counts = Counter({name: times for name, times in counts.items() if name not in doubtful})
-    classes = sort_classes(settle_spellings(counts, target.name, options.spellings))
+    dropped = ["", *doubtful] if options.na_label == "drop" else [""]
+    kept = Counter({name: times for name, times in counts.items() if name not in dropped})
+    classes = sort_classes(settle_spellings(kept, target.name, options.spellings))
     check_class_count(len(classes), target)
     return classes
