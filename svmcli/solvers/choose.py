@@ -37,7 +37,7 @@ FLOP = 2e-11  # in a large matrix product
 CELL = 1e-9  # of a table or matrix, read from memory
 TERM = 5e-8  # all the other arithmetic on one term, in a Newton step or a sweep
 CALL = 2e-5  # a few NumPy calls on small arrays
-WORTH_NUMBA = 0.5  # twice what loading it takes, since coordinate descent may yet hand over
+WORTH_NUMBA = 0.4  # twice what loading it takes, since coordinate descent may yet hand over
 NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
 EASY_FIT = 16  # scorings of all rows: what coordinate descent costs even on an easy problem
 

@@ -19,7 +19,6 @@ from svmcli.runtime import Control
 from svmcli.solvers.certificate import Solution, digits_done
 from svmcli.solvers.linear import sweeps
 from svmcli.solvers.linear.linear_problem import LinearProblem
-from svmcli.solvers.problem import Terms
 
 MULTIPLIER_STEP = 0.3  # of a row's mean squared norm
 MULTIPLIER_SWEEPS = 5  # between moves of the biases' origin
@@ -155,18 +154,13 @@ class _Descent:
         terms, alpha, before = terms.take(index), self.alpha[index], self.before[index]
         shortfall = terms.margin - terms.values(scores, bias)
         used = (alpha > 0) | (before > 0)
-        entering = self._most_urgent(terms, shortfall, np.flatnonzero((shortfall > -reach) & ~used))
+        entering = np.flatnonzero((shortfall > -reach) & ~used)
+        most = max(ENTERING * len(scores), int(np.count_nonzero(self.table["alpha"])))
+        if len(entering) > most:  # solving for the worst tends to satisfy many of the others
+            entering = entering[np.argpartition(shortfall[entering], -most)[-most:]]
+        # A term that is held at its cap keeps its alpha without being visited.
         used &= (alpha < terms.cap) | (before < terms.cap) | (shortfall <= reach)
         used[entering] = True
         self.working = index[used] if used.any() else index[:1]
         problem = LinearProblem(self.features, terms)
         return problem.certify_scored(weights, bias, alpha, scores), index
-
-    def _most_urgent(self, terms: Terms, shortfall: Array, candidates: Array) -> Array:
-        """Each row's worst terms first. Solving for those tends to satisfy its others too."""
-        most = max(ENTERING * len(self.features), int(np.count_nonzero(self.table["alpha"])))
-        if len(candidates) <= most:
-            return candidates
-        urgency, starts = shortfall[candidates], sweeps.starts_of(terms.row[candidates])
-        urgency -= np.maximum.reduceat(urgency, starts).repeat(np.diff(starts, append=len(urgency)))
-        return candidates[np.argpartition(urgency, -most)[-most:]]

@@ -24,7 +24,6 @@ from svmcli.solvers.linear.linear_problem import Bounds, LinearProblem
 
 MOST_ITERATIONS = 200
 MOST_STALLS = 2
-CORRECTORS = 2
 ROUNDING = 1e-11
 DEAR_STEPS = 1500  # weights, from which the last few steps are worth saving
 
@@ -133,18 +132,7 @@ def _step(problem: LinearProblem, point: Point, reward: Array) -> Point:
     step, length = direction(-a * s, -u * xi)
     centring = (point.moved(step, length).slackness / point.slackness) ** 3
     mu = centring * point.slackness / (2 * len(terms))
-    lower, upper = mu - a * s - step.a * step.s, mu - u * xi - step.u * step.xi
-    step, length = direction(lower, upper)
-    for _ in range(CORRECTORS if length < 0.7 else 0):  # Gondzio's: centre the terms that block
-        trial = point.moved(step, min(1.0, 1.5 * length + 0.1))
-        lower, upper = (
-            target + np.maximum(np.clip(product, 0.1 * mu, 10 * mu) - product, -10 * mu)
-            for target, product in ((lower, trial.a * trial.s), (upper, trial.u * trial.xi))
-        )
-        corrected, longer = direction(lower, upper)
-        if longer < 1.01 * length:
-            break
-        step, length = corrected, longer
+    step, length = direction(mu - a * s - step.a * step.s, mu - u * xi - step.u * step.xi)
     return point.moved(step, 0.995 * length)
 
 

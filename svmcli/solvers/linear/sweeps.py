@@ -25,11 +25,6 @@ TERM = np.dtype(
 )
 
 
-def starts_of(rows: Array) -> Array:
-    """Where each run of equal row numbers begins."""
-    return np.flatnonzero(np.diff(rows, prepend=-1))
-
-
 def packed(terms: Terms, norms: Array) -> tuple[Array, Array]:
     """The runs and terms that `sweep` reads, still without alphas."""
     table = np.zeros(len(terms), TERM)
@@ -37,7 +32,8 @@ def packed(terms: Terms, norms: Array) -> tuple[Array, Array]:
         table[name] = getattr(terms, name)
     table["rival"] = -1 if terms.rival is None else terms.rival
     table["awake"] = True
-    first = np.arange(len(terms)) if terms.rival is None else starts_of(terms.row)
+    new_row = np.diff(terms.row, prepend=-1)
+    first = np.arange(len(terms)) if terms.rival is None else np.flatnonzero(new_row)
     runs = np.zeros(len(first), RUN)
     runs["first"], runs["end"] = first, np.append(first, len(terms))[1:]
     runs["row"], runs["bias"] = terms.row[first], terms.own[first]
