@@ -38,6 +38,24 @@ class Start:
     required: int  # cells in each row
 
 
+@dataclass(frozen=True)
+class Cut:
+    """A record near the start of a file, as one delimiter cuts it."""
+
+    record: Record
+    delimiter: str
+    line: int  # counted from 0
+    height: int  # in lines
+
+    def as_header(self, width: int) -> Start:
+        names = names_in(self.record)
+        unnamed = [""] * (width - len(names))
+        return Start(self.delimiter, self.line, self.height, (*names, *unnamed), len(names))
+
+    def as_row(self, width: int, required: int) -> Start:
+        return Start(self.delimiter, self.line, 0, ("",) * width, required)
+
+
 def open_delimited(lines: Lines, start: Start, options: ReadOptions, purpose: Purpose) -> Table:
     notes = []
     if start.delimiter != "," and len(start.header) > 1 and not options.delimiter:
@@ -61,7 +79,7 @@ def open_delimited(lines: Lines, start: Start, options: ReadOptions, purpose: Pu
 def _has_row_names(lines: Lines, start: Start, quoted_header: bool) -> bool:
     """R's write.table gives the column of row names no cell in the header."""
     sample = lines.peek(1 if lines.live else ROW_NAME_LINES)
-    rows = [record for record, _, _ in filled_records(sample, start.delimiter)]
+    rows = [cut.record for cut in filled_cuts(sample, start.delimiter)]
     if not rows or any(len(row) != len(start.header) + 1 or not row[-1].strip() for row in rows):
         return False
     names = [row[0] for row in rows]
@@ -86,28 +104,30 @@ def allowed_delimiters(lines: Lines, chosen: str | None) -> list[str]:
     return [chosen]
 
 
-def filled_records(lines: list[str], delimiter: str) -> Iterator[tuple[Record, int, int]]:
-    """Each record that holds something, with the lines before it and the lines it takes."""
+def filled_cuts(lines: list[str], delimiter: str, first_line: int = 0) -> Iterator[Cut]:
+    """Each record that holds something."""
+    # Lines that all agree give the table's width, which helps to tell stray quotes.
     separators = {line.count(delimiter) for line in lines if line.strip()}
     width = separators.pop() + 1 if len(separators) == 1 and len(lines) > 1 else 0
     records = Records(lines, delimiter, width, strict=False)
     with suppress(csv.Error):
         for record, start in records:
             if "".join(record).strip():
-                yield record, start, records.done - start
+                yield Cut(record, delimiter, first_line + start, records.done - start)
 
 
-def trimmed(record: Record) -> Record:
-    """Tidied cells, less the empty ones at the end."""
-    cells = [" ".join(cell.lstrip("\ufeff").split()) for cell in record]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def filled_width(record: Record) -> int:
+    """The number of cells, less the empty ones at the end."""
+    width = len(record)
+    while width and not record[width - 1].strip():
+        width -= 1
+    return width
 
 
 def names_in(record: Record) -> Record:
-    """numpy.savetxt writes a header as a comment."""
-    return trimmed([record[0].removeprefix("# "), *record[1:]])
+    """The tidied names of a header. numpy.savetxt writes one as a comment."""
+    cells = [record[0].removeprefix("# "), *record[1 : filled_width(record)]]
+    return [" ".join(cell.lstrip("\ufeff").split()) for cell in cells]
 
 
 def recognise(
@@ -119,22 +139,19 @@ def recognise(
         del sample[len(sample) * 3 // 4 :]
     delimiter = max(delimiters, key=lambda candidate: _agreement(sample, candidate))
     check_width(lines.name, max((line.count(delimiter) + 1 for line in sample[:2]), default=0))
-    found = list(filled_records(sample, delimiter))
-    if not found:
+    cuts = list(filled_cuts(sample, delimiter))
+    if not cuts:
         raise SvmError(f"{lines.name} is empty. It needs a row for each example.")
-    records = [_with_usual_gaps(record, options.na) for record, _, _ in found]
+    records = [_with_usual_gaps(cut.record, options.na) for cut in cuts]
     body = _Body(records)
     first = body.first_row(records)
-    record, titles, height = found[first]
-    header = options.header
-    if header is None:
-        place = f"{lines.name}, line {titles + 1}"
-        header = body.is_header(records[first], records[first + 1 :], place)
-    names = names_in(record) if header else []
+    cut, is_header = cuts[first], options.header
+    if is_header is None:
+        place = f"{lines.name}, line {cut.line + 1}"
+        is_header = body.is_header(records[first], records[first + 1 :], place)
     # A column that is empty in the whole sample is kept, since later rows may fill it.
-    unnamed = [""] * (min(len(record), body.width) - len(names))
-    required = len(names) or min(len(record), body.filled_width)
-    return Start(delimiter, titles, height if header else 0, (*names, *unnamed), required)
+    width = min(len(cut.record), body.width)
+    return cut.as_header(width) if is_header else cut.as_row(width, min(width, body.filled_width))
 
 
 def _with_usual_gaps(record: Record, gap_words: Collection[str]) -> Record:
@@ -146,7 +163,7 @@ def _agreement(sample: list[str], delimiter: str) -> float:
     if not any(delimiter in line for line in sample):
         return 0
     lines = [line.strip() if delimiter == " " else line for line in sample]
-    widths = Counter(len(record) for record, _, _ in filled_records(lines, delimiter))
+    widths = Counter(len(cut.record) for cut in filled_cuts(lines, delimiter))
     usual = max((times for width, times in widths.items() if width > 1), default=0)
     share = usual / max(widths.total(), 1)
     return share * SPACE_CREDIT if delimiter == " " else share
@@ -160,9 +177,10 @@ class _Body:
         self.width = Counter(map(len, later)).most_common(1)[0][0]
         rows = [record for record in later if len(record) == self.width]
         whole = (record for record in records if len(record) == self.width)
-        self.filled_width = max(len(trimmed(record)) for record in whole)
+        self.filled_width = max(map(filled_width, whole))
         ends = {*range(self.width)[:SAMPLE_COLUMNS], *range(self.filled_width)[-SAMPLE_COLUMNS:]}
         cells = {j: [row[j] for row in rows if not is_gap(row[j])] for j in sorted(ends)}
+        # The sampled columns that hold anything, and which of those hold numbers or words.
         self.filled = [j for j in cells if cells[j]]
         self.numeric = [
             j for j in self.filled if sum(map(is_numeral, cells[j])) > len(cells[j]) / 2
@@ -220,7 +238,7 @@ class _Body:
         if any(fold(cell) in LABEL_NAMES for cell in record):
             return True
         if not record[0].strip() and all(row[0].strip() for row in rows) and record[1] == "0":
-            return True
+            return True  # pandas' unnamed index, then its column 0
         new_category = any(len(rows) >= ROWS_PER_CATEGORY * len(seen) for seen in below.values())
         if rows and (new_category or _counts_up(record)):
             raise SvmError(
@@ -233,4 +251,4 @@ class _Body:
 def _counts_up(record: Record) -> bool:
     """Whether it is 0, 1, 2, ... or a run of years."""
     first = int(record[0]) if re.fullmatch(r"(19|20)\d\d", record[0]) else 0
-    return len(record) > 2 and trimmed(record) == [str(first + j) for j in range(len(record))]
+    return len(record) > 2 and names_in(record) == [str(first + j) for j in range(len(record))]

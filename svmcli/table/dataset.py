@@ -56,6 +56,12 @@ class Dataset:
     groups: Array | None = None
     ids: dict[str, NDArray[Any]] = field(default_factory=dict)  # --id columns, as text
 
+    @staticmethod
+    def of_sparse(schema: Schema, matrix: Sparse) -> Dataset:
+        count = matrix.shape[0]
+        numbers, codes = np.empty((count, 0)), np.empty((count, 0), np.int32)
+        return Dataset(schema, np.arange(1, count + 1), numbers, codes, sparse=matrix)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -97,6 +103,7 @@ class Dataset:
         first = kept[0]
         levels = tuple(map(_unite, zip(*(chunk.schema.levels for chunk in kept), strict=True)))
         classes = _unite(chunk.schema.classes for chunk in kept)
+        decimal = "," if any(chunk.schema.decimal == "," for chunk in kept) else "."
         kept = [chunk.with_classes(classes).with_levels(levels) for chunk in kept]
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(chunk, name) for chunk in kept])
@@ -110,7 +117,7 @@ class Dataset:
             widest = max(matrix.shape[1] for matrix in matrices)
             joined["sparse"] = vstack([widened(matrix, widest) for matrix in matrices], "csr")
         return Dataset(
-            kept[0].schema,
+            replace(kept[0].schema, decimal=decimal),
             numbers=np.frombuffer(numbers).reshape(len(joined["rows"]), width),
             texts=tuple(map(np.concatenate, zip(*(chunk.texts for chunk in kept), strict=True))),
             ids={name: np.concatenate([chunk.ids[name] for chunk in kept]) for name in first.ids},

@@ -132,6 +132,7 @@ def test_a_decimal_mark_that_first_shows_late(read, small_blocks):
     whole = "a;b;label\n" + "1;2;x\n" * 500
     assert read(whole + "1.234;0,5;y\n").numbers[-1].tolist() == [1234, 0.5]
     assert read(whole + "1.234;0.5;y\n").numbers[-1].tolist() == [1.234, 0.5]
+    assert read(whole + "1;0,5;y\n").schema.decimal == ","  # which a pipe then goes by
     assert "line 502" in read.error(whole + "1.234;5;y\n")
 
 

@@ -28,6 +28,7 @@ class Census:
     gaps: Array  # in each numeric column
     levels: list[Counter[str]]
     labels: Counter[str]
+    decimal_commas: bool
 
     @staticmethod
     def of(draft: Dataset, plan: Plan) -> Census:
@@ -47,15 +48,16 @@ class Census:
             gaps = np.isnan(draft.numbers).sum(axis=0, where=labelled[:, None])
         columns = zip(schema.levels, draft.codes[labelled].T, strict=True)
         levels = [Words(*column).counts() for column in columns]
-        return Census(int(labelled.sum()), int((~labelled).sum()), gaps, levels, labels)
+        rows = int(labelled.sum())
+        return Census(rows, len(draft) - rows, gaps, levels, labels, schema.decimal == ",")
 
     def add(self, other: Census) -> Census:
         self.rows += other.rows
         self.unlabelled += other.unlabelled
         self.gaps = self.gaps + other.gaps
-        for ours, theirs in zip(
-            [self.labels, *self.levels], [other.labels, *other.levels], strict=True
-        ):
+        self.decimal_commas |= other.decimal_commas
+        self.labels.update(other.labels)
+        for ours, theirs in zip(self.levels, other.levels, strict=True):
             ours.update(theirs)
         return self
 
@@ -79,6 +81,7 @@ def settle(plan: Plan, census: Census) -> Schema:
         signs=tuple(compress(schema.signs, filled)),
         levels=tuple(_levels(plan, name, counts) for name, counts in columns),
         classes=classes,
+        decimal="," if census.decimal_commas else ".",
     )
     empty = [(name, "empty") for name, held in zip(schema.numeric, filled, strict=True) if not held]
     left_out = _describe_left_out([*plan.left_out, *empty])
@@ -135,8 +138,9 @@ def _describe(plan: Plan, schema: Schema, census: Census) -> list[str]:
         if names:
             columns.append(f"{len(names):,} {kind} ({listing(names, 4)})")
     lines = [f"Read {counted(census.rows, 'row')}: {', '.join(columns)}."]
-    if plan.notes:
-        lines.append(f"{plan.name}: {'; '.join(plan.notes)}.")
+    commas = ("decimal commas",) if census.decimal_commas and not plan.options.decimal else ()
+    if notes := plan.notes + commas:
+        lines.append(f"{plan.name}: {'; '.join(notes)}.")
     if plan.target and not schema.sparse_width:
         classes = f", with {counted(len(schema.classes), 'class')}" if schema.classes else ""
         lines.append(f"Target: {quoted(plan.target.name)} ({plan.target.reason}){classes}.")

@@ -1,6 +1,6 @@
 """From a block of cells to a draft: a Dataset whose levels and classes are the block's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,19 +26,8 @@ class DoubtError(SvmError):
         self.bad_cell = bad_cell  # an error, if its column turns out to be plain numbers after all
 
 
-def drafts(table: Table, names: Names, plan: Plan) -> Iterator[tuple[Dataset, Block]]:
-    """Each block as a draft, its rows counted from the start of the table."""
-    converter, done = _Converter(table, names, plan), 0
-    for block in table.blocks():
-        draft = converter.draft(block, done)
-        done += len(draft)
-        yield draft, block
-
-
-def sparse_draft(block: SparseBlock, plan: Plan, done: int) -> Dataset:
-    count = len(block.labels)
-    rows, nothing = np.arange(done + 1, done + count + 1), np.empty((count, 0))
-    draft = Dataset(plan.schema, rows, nothing, nothing.astype(np.int32), sparse=block.matrix)
+def sparse_draft(block: SparseBlock, plan: Plan) -> Dataset:
+    draft = Dataset.of_sparse(plan.schema, block.matrix)
     if plan.schema.target is None:
         return draft
     words = Words.of(block.labels)
@@ -57,24 +46,22 @@ def _with_labels(draft: Dataset, words: Words) -> Dataset:
     return replace(draft, schema=schema, labels=words.codes.astype(np.intp))
 
 
-class _Converter:
+class Converter:
+    """Drafts the blocks of one table. `names` says where that table has the plan's columns."""
+
     def __init__(self, table: Table, names: Names, plan: Plan) -> None:
         self.table, self.plan, self.names, schema = table, plan, names.names, plan.schema
         self.decimal = plan.decimal
 
-        def find(name: str | None, option: str = "") -> list[int]:
-            return [] if name is None else [names.require(name, option)]
+        def find(wanted: Iterable[str | None], option: str = "") -> list[int]:
+            return [names.require(name, option) for name in wanted if name is not None]
 
-        self.categorical = [names.require(name) for name in schema.categorical]
-        self.texts = [names.require(name) for name in schema.text]
-        self.ids = [names.require(name, "--id") for name in plan.options.id]
-        self.group, self.weight = find(plan.options.group, "--group"), find(schema.weight)
-        self.target = find(schema.target, "--target")
-        self.numeric = [names.require(name) for name in schema.numeric]
+        self.categorical, self.texts = find(schema.categorical), find(schema.text)
+        self.ids, self.group = find(plan.options.id, "--id"), find([plan.options.group], "--group")
+        self.weight, self.target = find([schema.weight]), find([schema.target], "--target")
+        # The matrix of a block holds the numeric features, then any weight, then any target.
+        self.numeric = find(schema.numeric)
         self.signs = dict(zip(self.numeric, schema.signs, strict=False))
-        # Each has its name in the first part, which another part may spell otherwise.
-        self.provisional = {names.require(name): name for name in plan.provisional}
-        self.unsure_signs = {names.require(name): name for name in plan.unsure_signs}
         self.numeric += self.weight
         self.textual = self.categorical + self.texts + self.ids + self.group
         if plan.regress:
@@ -85,21 +72,25 @@ class _Converter:
         self.gap_numbers = gap_numbers(schema.gap_words)
         if sum(map(is_numeral, schema.gap_words)) > len(self.gap_numbers):
             self.textual += self.numeric  # --na inf is told from a bad cell only by its text
+        # Each has its name in the first part, which another part may spell otherwise.
+        self.provisional = dict(zip(find(plan.provisional), plan.provisional, strict=True))
+        self.unsure_signs = dict(zip(find(plan.unsure_signs), plan.unsure_signs, strict=True))
 
-    def draft(self, block: Block, done: int) -> Dataset:
+    def draft(self, block: Block) -> Dataset:
+        """Its rows are counted from the start of the block."""
         numbers, words = self._split(block)
         self._read_numbers(numbers, words)
         self._check(numbers, block)
         self._check_for_codes(block)
-        count, width = len(numbers), len(self.plan.schema.numeric)
-        codes, levels = np.empty((count, len(self.categorical)), np.int32), []
+        schema, width = self.plan.schema, len(self.plan.schema.numeric)
+        codes, levels = np.empty((len(numbers), len(self.categorical)), np.int32), []
         for position, column in enumerate(self.categorical):
-            clean = words[column].emptied(self.plan.schema.gap_words).stripped()
+            clean = words[column].emptied(schema.gap_words).stripped()
             codes[:, position] = clean.codes
             levels.append(tuple(clean.values))
         draft = Dataset(
-            replace(self.plan.schema, levels=tuple(levels)),
-            np.arange(done + 1, done + count + 1),
+            replace(schema, levels=tuple(levels), decimal=self.decimal or "."),
+            np.arange(1, len(numbers) + 1),
             numbers[:, :width],
             codes,
             tuple(words[column].cells() for column in self.texts),
@@ -126,6 +117,8 @@ class _Converter:
 
     def _read_numbers(self, numbers: Array, words: dict[int, Words]) -> None:
         """Fills in the columns that are not plain numbers, and the user's own gaps."""
+        if not (words or self.gap_numbers or "%" in self.signs.values()):
+            return
         for position, column in enumerate(self.numeric):
             values = numbers[:, position]
             gap_words = () if column in self.weight else self.plan.schema.gap_words

@@ -73,7 +73,6 @@ def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[st
         header=tuple(names.names),
         signs=signs if any(signs) else (),
         target_sign=target_kinds[measured[0]].sign if measured else "",
-        decimal=decimal or ".",
         gap_words=tuple(options.na),
     )
     unjudged = [j for j in numeric + measured if j not in judged]
@@ -85,7 +84,7 @@ def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[st
         decimal=decimal,
         target=target,
         declared=frozenset(named([j for j, role in roles.items() if role == "categorical"])),
-        notes=table.notes + (("decimal commas",) if decimal == "," and not options.decimal else ()),
+        notes=table.notes,
         left_out=tuple((names.names[j], found[j].reason) for j in having("left out")),
         provisional=named([j for j in unjudged if j not in roles and j not in measured]),
         unsure_signs=named([j for j in unjudged if j in roles or j in measured]),

@@ -1,9 +1,11 @@
 """Planning a training table and drafting its parts, whether it is held in memory or not."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import TypeVar
 
 from svmcli.errors import SvmError, UsageError
@@ -11,11 +13,11 @@ from svmcli.io.formats import open_table
 from svmcli.io.libsvm import SparseTable
 from svmcli.io.names import Names, complete, listing
 from svmcli.io.parquet import folder_cells
-from svmcli.io.sources import Source, paths_of
+from svmcli.io.sources import Source
 from svmcli.io.table import Table
 from svmcli.settings import ReadOptions, Task
 from svmcli.table.dataset import Dataset, Schema
-from svmcli.table.inference.convert import DoubtError, drafts, sparse_draft
+from svmcli.table.inference.convert import Converter, DoubtError, sparse_draft
 from svmcli.table.inference.kinds import NUMERIC, SAME_FOLDER, Kind, kind_of_words
 from svmcli.table.inference.plan import Plan, own_columns, plan_table
 from svmcli.table.inference.target import MAX_CLASSES, Target, check_class_count
@@ -39,7 +41,10 @@ def read_by_plan(
         try:
             with closing(_opened(parts, options)) as tables:
                 first = next(tables)
-                plan = make_plan(first, options, task, _shared_folders(first, parts) | known)
+                if isinstance(first, SparseTable):
+                    plan = _plan_sparse(first, options, task)
+                else:
+                    plan = plan_table(first, options, task, _shared_folders(first, parts) | known)
                 return read(plan, chain([first], tables))
         except DoubtError as doubt:
             known |= _judge(parts, options, doubt)
@@ -59,20 +64,15 @@ def _opened(
                 yield table
 
 
-def _shared_folders(first: Table | SparseTable, parts: Sequence[Source]) -> dict[str, Kind]:
+def _shared_folders(first: Table, parts: Sequence[Source]) -> dict[str, Kind]:
     """A folder such as run=3 that holds all the parts says nothing about their rows."""
-    if isinstance(first, SparseTable) or not first.from_folders:
-        return {}
-    folders = [folder_cells(path) for part in parts for path in paths_of(part)]
+    folders = [folder_cells(part) for part in parts if isinstance(part, Path)]
     names = (first.header[column] for column in first.from_folders)
     return {name: SAME_FOLDER for name in names if len({f.get(name) for f in folders}) == 1}
 
 
-def make_plan(
-    table: Table | SparseTable, options: ReadOptions, task: Task, known: Mapping[str, Kind]
-) -> Plan:
-    if isinstance(table, Table):
-        return plan_table(table, options, task, known)
+def _plan_sparse(table: SparseTable, options: ReadOptions, task: Task) -> Plan:
+    """The width is a placeholder until all rows are read."""
     for option in COLUMN_OPTIONS:
         if getattr(options, option):
             raise UsageError(f"--{option} names a column, but a LIBSVM file has no named ones.")
@@ -89,17 +89,18 @@ def draft_part(table: Table | SparseTable, plan: Plan) -> Iterator[Dataset]:
     if isinstance(table, SparseTable) != bool(plan.schema.sparse_width):
         raise SvmError(f"{table.name} and {plan.name} are in different formats. Convert one.")
     if isinstance(table, SparseTable):
-        done = 0
-        for block in table.blocks:
-            yield sparse_draft(block, plan, done)
-            done += len(block.labels)
-        return
-    if (columns := own_columns(table)) != plan.own_columns:
-        _check_same_columns(Names(columns, table.name), Names(plan.own_columns, plan.name))
-    for draft, _ in drafts(table, Names(complete(table.header), table.name), plan):
+        drafts = (sparse_draft(block, plan) for block in table.blocks)
+    else:
+        if (columns := own_columns(table)) != plan.own_columns:
+            _check_same_columns(Names(columns, table.name), Names(plan.own_columns, plan.name))
+        converter = Converter(table, Names(complete(table.header), table.name), plan)
+        drafts = (converter.draft(block) for block in table.blocks())
+    done = 0
+    for draft in drafts:
         if plan.target and len(draft.schema.classes) > 2 * MAX_CLASSES:  # spellings may merge
             check_class_count(len(draft.schema.classes), plan.target)
-        yield draft
+        yield replace(draft, rows=draft.rows + done)
+        done += len(draft)
 
 
 def _check_same_columns(part: Names, first: Names) -> None:

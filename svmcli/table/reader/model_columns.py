@@ -1,11 +1,10 @@
 """Finding the columns of a model in a table to score, by name or else by position."""
 
-from dataclasses import dataclass
 from itertools import islice
 
 from svmcli.errors import SvmError
 from svmcli.io.cells import is_gap, is_numeral
-from svmcli.io.csv_dialect import TITLE_LINES, Start, filled_records, names_in, recognise, trimmed
+from svmcli.io.csv_dialect import TITLE_LINES, Cut, Start, filled_cuts, filled_width, recognise
 from svmcli.io.csv_records import Record
 from svmcli.io.lines import Lines
 from svmcli.io.names import Names, complete, counted, listing
@@ -48,22 +47,12 @@ def _assumed(schema: Schema, width: int, labelled: bool) -> tuple[str, ...] | No
     return next((layout for layout in layouts if 0 < len(layout) == width), None)
 
 
-@dataclass(frozen=True)
-class _Cut:
-    """The record that starts on some line, as one delimiter cuts it."""
-
-    delimiter: str
-    line: int  # counted from 0
-    height: int
-    record: Record
-
-
 def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: ReadOptions) -> Start:
     """The first line that names the model's columns or suits them. Else, as in training.
 
     Goes down a line at a time, so that a pipe is answered as soon as its first row is there.
     """
-    above: list[_Cut] = []
+    above: list[Cut] = []
     for line in range(TITLE_LINES):
         if lines.line(line) is None:
             break
@@ -81,34 +70,30 @@ def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: Rea
     return recognise(lines, delimiters, options)
 
 
-def _best_header(cuts: list[_Cut], schema: Schema) -> tuple[Start | None, float]:
+def _best_header(cuts: list[Cut], schema: Schema) -> tuple[Start | None, float]:
     """The cut that names most of the model's columns, and the share of them that it names."""
     best, most = None, 0
     for cut in cuts:
-        names = names_in(cut.record)
-        if len(names) > most:
-            known = Names(complete(names), "")
-            if (named := sum(name in known for name in schema.columns)) > most:
-                header = (*names, *[""] * (len(cut.record) - len(names)))
-                best, most = Start(cut.delimiter, cut.line, cut.height, header, len(names)), named
+        start = cut.as_header(len(cut.record))
+        if len(start.header) > most:
+            names = Names(complete(start.header), "")
+            if (named := sum(name in names for name in schema.columns)) > most:
+                best, most = start, named
     return best, most / len(schema.columns)
 
 
-def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> list[_Cut]:
+def _cuts(lines: Lines, line: int, delimiters: list[str], schema: Schema) -> list[Cut]:
     """The likeliest first. A line of one cell is taken to have the usual delimiter."""
     sample = lines.peek(line + 1)[line:]
     if '"' in sample[0] and not lines.live:  # the next lines show whether it opens a cell
         sample = lines.peek(line + TITLE_LINES)[line:]
-    cuts = []
-    for delimiter in delimiters:
-        for record, _, height in islice(filled_records(sample, delimiter), 1):
-            check_width(lines.name, len(record))
-            cuts.append(_Cut(delimiter, line, height, record))
+    cuts = [cut for mark in delimiters for cut in islice(filled_cuts(sample, mark, line), 1)]
+    check_width(lines.name, max((len(cut.record) for cut in cuts), default=0))
     usual = ";" if schema.decimal == "," else ","
     return sorted(cuts, key=lambda cut: len(cut.record) == 1 and cut.delimiter != usual)
 
 
-def _is_second_row(cut: _Cut, above: list[_Cut], schema: Schema) -> bool:
+def _is_second_row(cut: Cut, above: list[Cut], schema: Schema) -> bool:
     """Whether it has cells and numbers enough for the model, below a line of the same shape."""
     width = len(cut.record)
     return (
@@ -119,11 +104,11 @@ def _is_second_row(cut: _Cut, above: list[_Cut], schema: Schema) -> bool:
 
 
 def _headerless(
-    cuts: list[_Cut], above: list[_Cut], schema: Schema, options: ReadOptions
+    cuts: list[Cut], above: list[Cut], schema: Schema, options: ReadOptions
 ) -> Start | None:
     """The start of a table without a header, if this line is a row with only titles above it."""
     for cut in cuts:
-        for width in (len(cut.record), len(trimmed(cut.record))):
+        for width in (len(cut.record), filled_width(cut.record)):
             names = _assumed(schema, width, labelled=False)
             if names is None:
                 continue
@@ -134,10 +119,10 @@ def _headerless(
             ):
                 continue
             # A line of numbers is no title. Starting there gives the error that names it.
-            numbers = (other.line for other in others if all(map(is_numeral, other.record)))
+            first = next((other for other in others if all(map(is_numeral, other.record))), cut)
             used = {*schema.columns, schema.target}
             required = max(count for count, name in enumerate(names, 1) if name in used)
-            return Start(cut.delimiter, next(numbers, cut.line), 0, ("",) * width, required)
+            return first.as_row(width, required)
     return None
 
 

@@ -13,13 +13,13 @@ from svmcli.io.csv_rows import Purpose
 from svmcli.io.formats import Expected, open_table
 from svmcli.io.libsvm import SparseBlock, SparseTable
 from svmcli.io.names import Names, counted, listing, quoted
-from svmcli.io.sources import Source, name_of, parts_of
+from svmcli.io.sources import Source, parts_of
 from svmcli.io.table import Block, Table
 from svmcli.kernels.features import Array
 from svmcli.settings import ReadOptions
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.inference.census import Finisher, warn_unlabelled
-from svmcli.table.inference.convert import drafts
+from svmcli.table.inference.convert import Converter
 from svmcli.table.inference.decimals import decimal_of
 from svmcli.table.inference.plan import Plan
 from svmcli.table.inference.target import named_like_labels
@@ -53,23 +53,18 @@ def read_scoring(
     purpose = Purpose(keep_empty=not labelled, head_characters=HEAD_CHARACTERS)
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
-    groups: dict[str, int] = {}
-    carried: list[str] = []
+    carrier = _Carrier() if all_columns else None
     done = kept = excused = 0
     for part in parts_of(source):
-        for draft, block in _drafts(part, schema, options, purpose, labelled, all_columns):
-            data = replace(finisher.recoded(draft), rows=np.arange(done, done + len(draft)) + 1)
+        for draft, block in _drafts(part, schema, options, purpose, labelled, carrier):
+            if carrier and not draft.ids:
+                raise UsageError("--all-columns needs a table. Sparse rows have no named columns.")
+            data = replace(finisher.recoded(draft), rows=draft.rows + done)
             if data.labels is not None and rest is not None:
                 data = replace(data, labels=np.where(_unknown(draft, data), rest, data.labels))
             elif labelled and schema.classes and block:
                 excused += _check_unknown_labels(draft, data, block, weightless)
             unseen.add(draft, data)
-            if all_columns:
-                carried = carried or list(data.ids)
-                data = _carrying(data, carried, name_of(part))
-            if data.groups is not None:
-                numbers = [groups.setdefault(group, len(groups)) for group in data.groups]
-                data = replace(data, groups=np.array(numbers, np.intp))
             data = finisher.labelled(data)
             done, kept = done + len(draft), kept + len(data)
             for start in range(0, len(data), CHUNK_ROWS):
@@ -86,24 +81,24 @@ def read_scoring(
     unseen.warn()
 
 
-def _carrying(data: Dataset, columns: list[str], source: str) -> Dataset:
-    """Every part must fill the same columns of the output, in the same order."""
-    if not columns:
-        raise UsageError("--all-columns needs a table. Sparse rows have no named columns.")
-    if differing := sorted(data.ids.keys() ^ columns):
-        raise SvmError(
-            f"{source} and the first file differ in {listing(differing)}. "
-            "For --all-columns, give files that have the same columns."
-        )
-    return replace(data, ids={name: data.ids[name] for name in columns})
+class _Carrier:
+    """Every column of the input as text. Each part must fill the columns of the first."""
 
+    def __init__(self) -> None:
+        self._columns: list[str] = []
 
-def _all_cells(block: Block, names: Sequence[str]) -> dict[str, Array]:
-    cells: dict[str, Array] = {}
-    for column, name in enumerate(names):
-        unique = f"{name} (column {column + 1})" if name in cells else name
-        cells[unique] = np.array(block.text(column), object)
-    return cells
+    def cells(self, block: Block, names: Names) -> dict[str, Array]:
+        cells: dict[str, Array] = {}
+        for column, name in enumerate(names.names):
+            unique = f"{name} (column {column + 1})" if name in cells else name
+            cells[unique] = np.array(block.text(column), object)
+        self._columns = self._columns or list(cells)
+        if differing := sorted(cells.keys() ^ self._columns):
+            raise SvmError(
+                f"{names.source} and the first file differ in {listing(differing)}. "
+                "For --all-columns, give files that have the same columns."
+            )
+        return {name: cells[name] for name in self._columns}
 
 
 class _Unseen:
@@ -137,27 +132,29 @@ def _drafts(
     options: ReadOptions,
     purpose: Purpose,
     labelled: bool,
-    all_columns: bool,
+    carrier: _Carrier | None,
 ) -> Drafts:
+    """Each with its block, which tells where a row is."""
     if hasattr(part, "tocsr"):
         yield matrix_draft(part, schema, labelled), None
         return
     schema = replace(schema, gap_words=(*schema.gap_words, *options.na))
-    options = replace(options, na=schema.gap_words, group=options.group if labelled else None)
+    options = replace(options, na=schema.gap_words, group=None)
     expected = Expected(partial(find_start, schema), reads_indices(schema), purpose)
     with open_table(part, options, expected) as table:
         if isinstance(table, SparseTable):
             yield from libsvm_drafts(table, schema, options, labelled)
             return
         names = match_columns(table, schema, labelled)
-        plan = _plan(table, names, schema, options, labelled)
+        converter = Converter(table, names, _plan(table, names, schema, options, labelled))
         if table.notes:
             notices.info("%s: %s.", table.name, "; ".join(table.notes))
-        for draft, block in drafts(table, names, plan):
+        for block in table.blocks():
+            draft = converter.draft(block)
             if schema.sparse_width:
                 draft = with_matrix(draft, draft.numbers, schema)
-            if all_columns:
-                draft = replace(draft, ids=_all_cells(block, names.names))
+            if carrier:
+                draft = replace(draft, ids=carrier.cells(block, names))
             yield draft, block
 
 

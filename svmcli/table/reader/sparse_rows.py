@@ -23,8 +23,8 @@ def reads_indices(schema: Schema) -> bool:
 def libsvm_drafts(
     table: SparseTable, schema: Schema, options: ReadOptions, labelled: bool
 ) -> Iterator[tuple[Dataset, SparseBlock]]:
-    if options.id or options.group:
-        raise UsageError("--id and --group name columns, but a LIBSVM file has no named ones.")
+    if options.id:
+        raise UsageError("--id names a column, but a LIBSVM file has no named ones.")
     width, first = _numeric_width(schema), schema.first_index
     wanted = replace(schema, target=schema.target if labelled else None)
     plan = Plan(table.name, wanted, options, regress=not schema.classes)
@@ -33,8 +33,8 @@ def libsvm_drafts(
         indices = block.matrix.indices[block.matrix.data != 0]
         before += int((indices < first).sum())
         beyond += int((indices >= first + width).sum())
-        matrix = _kept_columns(shifted(block.matrix, first, width), schema)
-        yield with_matrix(sparse_draft(block, plan, 0), matrix, schema), block
+        matrix = shifted(block.matrix, first, width)
+        yield with_matrix(sparse_draft(block, plan), matrix, schema), block
     if before:
         notices.warning(
             "Ignored %s at index 0, which training never saw. If only this file counts from 0, "
@@ -59,9 +59,7 @@ def matrix_draft(matrix: Source, schema: Schema, labelled: bool) -> Dataset:
     # A copy, because SciPy sorts indices and adds up repeated ones in place.
     matrix = csr_array(matrix, copy=True).astype(float, copy=False)
     matrix.sum_duplicates()
-    nothing = np.empty((matrix.shape[0], 0), np.int32)
-    draft = Dataset(schema, np.arange(len(nothing)), nothing, nothing)
-    return with_matrix(draft, _kept_columns(matrix, schema), schema)
+    return with_matrix(Dataset.of_sparse(schema, matrix), matrix, schema)
 
 
 def _selected(schema: Schema) -> list[int]:
@@ -69,10 +67,6 @@ def _selected(schema: Schema) -> list[int]:
     if schema.sparse_width or schema.header:
         return []
     return [int(name.removeprefix("x")) - schema.first_index for name in schema.numeric]
-
-
-def _kept_columns(matrix: Source, schema: Schema) -> Source:
-    return matrix[:, columns] if (columns := _selected(schema)) else matrix
 
 
 def _numeric_width(schema: Schema) -> int:
@@ -88,7 +82,8 @@ def with_matrix(draft: Dataset, matrix: Source, schema: Schema) -> Dataset:
     from scipy.sparse import csr_array
 
     if not schema.sparse_width:
-        return replace(draft, numbers=matrix.toarray(), sparse=None)
+        kept = matrix[:, columns] if (columns := _selected(schema)) else matrix
+        return replace(draft, numbers=kept.toarray(), sparse=None)
     sparse = csr_array(matrix)
     if np.isnan(sparse.data).any():
         raise SvmError("A model trained on sparse rows cannot fill gaps. Write 0 in each.")
