@@ -117,7 +117,7 @@ def test_float32_stays_within_its_bound(seed, layout, name):
         evaluator = KernelSums(kernel, vectors, dtype)
         packed = evaluator.pack(vectors)
         values = evaluator.matrix(evaluator.pack(features), evaluator.columns(packed))[:, : len(y)]
-        assert (np.abs(values - true) <= evaluator.rounding_bounds(packed, 0) + 1e-15).all()
+        assert (np.abs(values - true) <= evaluator.rounding_bounds(packed) + 1e-15).all()
     for functions in (1, 3):
         coefficients = random.normal(size=(len(y), functions))
         block = np.arange(len(y)), np.arange(functions), coefficients

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 HUGE = 30.0  # a rescaled cell of this size costs a matrix product three digits
 OUT_OF_REACH = 1e6  # so far from any cell that is not huge that the kernel value is 0
 ORIGIN_SAMPLE = 64  # rows
+CACHED_CELLS = 2**15  # of a band that NumPy passes over several times
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +96,18 @@ class Packing:
                 self._rescale(numbers, self.multiplied, rest)
                 wide = Features(rest, codes[:, :0], 0, self._sparse(features, dtype))
             if radial:
-                rows[:, 0] = -level_terms.sum(axis=1) - (0 if wide is None else self._ready(wide))
+                rows[:, 0] = -level_terms.sum(axis=1) - (
+                    0 if wide is None else self._split_distance(wide)
+                )
             else:
                 rows[:, 0] = 0 if self.kernel.name == "linear" else self.kernel.coef0 / 2
         return Packed(rows, wide)
 
     def arguments(self, left: Packed, right: Packed) -> Array:
-        """The kernel's argument for each left row with each right row, without compiled code."""
+        """The kernel's argument for each left row with each right row, without compiled code.
+
+        Here only a radial kernel has direct numbers.
+        """
         if left.wide is None or right.wide is None:
             total = np.zeros((len(left), len(right)))
         elif self.kernel.name == "laplace":
@@ -109,12 +115,10 @@ class Packing:
         else:
             total = left.wide.inner(right.wide)
         theirs, first_code = np.ascontiguousarray(right.rows.T), 1 + len(self.direct)
-        height = 1 + 2**15 // (1 + len(right))  # a band stays in the processor's cache
+        height = 1 + CACHED_CELLS // (1 + len(right))
         for start in range(0, len(left), height):
-            band, ours = (
-                total[start : start + height],
-                left.rows[start : start + height].T[..., None],
-            )
+            rows = slice(start, start + height)
+            band, ours = total[rows], left.rows[rows].T[..., None]
             band += ours[0] + theirs[0]
             for k in range(first_code, first_code + self.categories):
                 band += np.where(ours[k] == theirs[k], ours[k + self.categories], 0)
@@ -125,13 +129,9 @@ class Packing:
         return total
 
     def own_products(self, packed: Packed) -> Array:
-        """The argument of each row with itself, for a kernel that is not radial."""
-        first_code = 1 + len(self.direct)
-        numbers, bonuses = (
-            packed.rows[:, 1:first_code],
-            packed.rows[:, first_code + self.categories :],
-        )
-        total = 2 * packed.rows[:, 0] + np.square(numbers).sum(axis=1) + bonuses.sum(axis=1)
+        """The argument of each row with itself, for a kernel without direct numbers."""
+        bonuses = packed.rows[:, 1 + len(self.direct) + self.categories :]
+        total = 2 * packed.rows[:, 0] + bonuses.sum(axis=1)
         return total if packed.wide is None else total + packed.wide.squared_norms()
 
     def _columns_to_fill(self, reference: Features) -> Array:
@@ -161,7 +161,7 @@ class Packing:
         """In bands, so that a wide table is never copied in float64."""
         origin, scales = self._origin[columns], self._scales[columns]
         chosen = slice(None) if len(columns) == numbers.shape[1] else columns
-        height = 1 + 2**15 // (1 + len(columns))
+        height = 1 + CACHED_CELLS // (1 + len(columns))
         for start in range(0, len(numbers), height):
             band = slice(start, start + height)
             np.multiply(numbers[band, chosen] - origin, scales, out=out[band])
@@ -176,7 +176,7 @@ class Packing:
         sparse.eliminate_zeros()
         return sparse.astype(dtype, copy=False)
 
-    def _ready(self, wide: Features) -> Array:
+    def _split_distance(self, wide: Features) -> Array:
         """Make the product of these rows the cross term of a distance; return their own terms."""
         cells = [wide.dense] if wide.sparse is None else [wide.dense, wide.sparse.data]
         for values in cells:

@@ -13,8 +13,7 @@ from svmcli.runtime import Control, bands
 # Some support vectors, the functions that they serve, and their coefficients in those.
 Block = tuple[Array, Array, Array]
 NUMPY_ENTRIES = 10_000_000  # kernel values that NumPy computes sooner than Numba loads
-BAND_CELLS = 2**21  # of the kernel values or scores that one thread holds at a time
-TILE_VECTORS, TILE_ROWS = 1024, 384
+BAND_CELLS = 2**21  # kernel values that NumPy holds at a time
 USEFUL_ERROR = 0.3  # beside a margin of 1: with more, float32 leaves too many rows in doubt
 
 
@@ -55,65 +54,47 @@ class KernelScores:
 
 
 class _CompiledScores:
-    """The support vectors, laid out for the compiled loops in one float width.
-
-    One function's sum is fused with the kernel. Several functions share a tile of kernel values,
-    and each adds up only the support vectors that it has.
-    """
+    """The support vectors, laid out for the compiled loops in one float width."""
 
     def __init__(self, model: KernelScores, dtype: Any) -> None:
-        from svmcli.kernels.sums import KernelSums
+        from svmcli.kernels.sums import TILE_SOURCES, KernelSums, Summands
 
         self.bias, self.count = model.bias, len(model.vectors)
-        self.evaluator = evaluator = KernelSums(model.kernel, model.vectors, dtype)
+        self.evaluator = KernelSums(model.kernel, model.vectors, dtype)
         self.errors = np.zeros(len(model.bias))  # a bound for each function, on any row
-        self.parts: list[Any] = []
-        additions = evaluator.additions(1) if len(model.bias) == 1 else 0
-        for members, vector, function, value in _tiles_of(model.blocks):
-            packed = evaluator.pack(model.vectors.take(members))
-            bounds = evaluator.rounding_bounds(packed, additions)[vector] * np.abs(value)
+        self.summands = []
+        for members, row, function, value in _regrouped(model.blocks, TILE_SOURCES):
+            packed = self.evaluator.pack(model.vectors.take(members))
+            self.summands.append(Summands(packed, row, function, value))
+            bounds = self.evaluator.rounding_bounds(packed)[row] * np.abs(value)
             self.errors += np.bincount(function, bounds, len(model.bias))
-            if len(model.bias) == 1:
-                self.parts += evaluator.panels(packed.take(vector), value[:, None])
-            else:
-                self.parts.append((packed, vector, function, value))
 
     def scores(self, features: Features, control: Control) -> Array:
-        from svmcli.kernels.tiles import add_rows
-
         evaluator, scores = self.evaluator, np.empty((len(self.bias), len(features)))
 
         def score(band: slice) -> None:
-            rows = evaluator.pack(features.take(band))
-            sums = np.repeat(self.bias[:, None], len(rows), axis=1)
-            if len(self.bias) > 1:
-                columns = evaluator.columns(rows)
-                for vectors, *entries in self.parts:
-                    add_rows(evaluator.matrix(vectors, columns), *entries, sums)
-            elif self.parts:
-                sums += evaluator.band_sums(rows, self.parts).T
-            scores[:, band] = sums
+            sums = evaluator.band_sums(
+                evaluator.pack(features.take(band)), self.summands, len(scores)
+            )
+            np.add(sums, self.bias[:, None], out=scores[:, band])
 
-        threads = evaluator.threads_worth(len(features) * self.count, control)
-        height = evaluator.height(1) if len(self.bias) == 1 else TILE_ROWS
-        height = max(64, min(height, BAND_CELLS // len(self.bias)))
         with control.blas_threads(1):
-            control.share(score, bands(len(features), height, threads))
+            control.share(
+                score, evaluator.target_bands(len(features), self.count, len(scores), control)
+            )
         return scores.T
 
 
-def _tiles_of(blocks: list[Block]) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """About TILE_VECTORS support vectors at a time, with their coefficients as sparse entries."""
+def _regrouped(blocks: list[Block], size: int) -> Iterator[tuple[Array, ...]]:
+    """About `size` support vectors at a time, with their coefficients as sparse entries."""
     pending, count = [], 0
     for position, (members, functions, coefficients) in enumerate(blocks):
-        for band in bands(len(members), TILE_VECTORS, 1):
+        for band in bands(len(members), size, 1):
             part = coefficients[band].T
-            function, vector = np.nonzero(part)
-            functions_of_entries = functions[function].astype(np.intp)
-            pending.append(
-                (members[band], count + vector, functions_of_entries, part[function, vector])
-            )
+            column, row = np.nonzero(part)
+            function = functions[column].astype(np.intp)
+            pending.append((members[band], count + row, function, part[column, row]))
             count += len(members[band])
-            if count > TILE_VECTORS / 2 or position == len(blocks) - 1:
-                yield tuple(map(np.concatenate, zip(*pending, strict=True)))  # type: ignore[misc]
+            if count > size / 2 or position == len(blocks) - 1:
+                yield tuple(map(np.concatenate, zip(*pending, strict=True)))
                 pending, count = [], 0

@@ -1,7 +1,9 @@
 """Weighted sums of kernel values, in cache-sized tiles and flat memory."""
 
+import copy
 import math
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,10 @@ from svmcli.runtime import Control, bands
 
 NARROW = 48  # numeric columns up to which our own loop multiplies faster than BLAS
 WORTH_A_THREAD = 2**24  # multiply-adds
-SOURCES_AT_ONCE = 4096
+TILE_SOURCES, TILE_TARGETS = 1024, 512
+FUSED_TARGETS = 2**14  # our own loop needs no tile, so it takes many
+SOURCES_AT_ONCE = 4096  # are packed, so that no table is copied whole
+BAND_CELLS = 2**21  # of the sums that one thread holds at a time
 KINDS = {"rbf": tiles.RBF, "laplace": tiles.LAPLACE, "sigmoid": tiles.TANH}
 
 
@@ -26,19 +31,30 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def lanes_of(dtype: Any) -> int:
-    return VECTOR_BYTES // np.dtype(dtype).itemsize
-
-
 def padded(count: int, dtype: Any) -> int:
-    return count + -count % lanes_of(dtype)
+    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+    return count + -count % lanes
+
+
+class Summands(NamedTuple):
+    """A tile's worth of rows, and their coefficients as the entries of a sparse matrix."""
+
+    rows: Packed
+    row: Array
+    function: Array
+    value: Array
+
+    @staticmethod
+    def of(rows: Packed, coefficients: Array) -> "Summands":
+        function, row = np.divmod(np.flatnonzero(coefficients.T), len(rows))
+        return Summands(rows, row, function, coefficients[row, function])
 
 
 class KernelSums:
     """Evaluates a kernel in one float width, on rows packed to suit those of `reference`."""
 
     def __init__(self, kernel: Kernel, reference: Features, dtype: Any) -> None:
-        self.kernel, self.dtype, self.lanes = kernel, dtype, lanes_of(dtype)
+        self.kernel, self.dtype = kernel, dtype
         self.packing = Packing(kernel, reference, NARROW) if kernel.has_formula else None
         self.formula = tiles.Formula(tiles.POWER, 0, 0, 1)
         self.fused = False  # whether our own loop does all the work
@@ -52,7 +68,11 @@ class KernelSums:
             )
             self.fused = self.packing.all_direct
         self.narrow = self.fused and self.formula.numbers + self.formula.categories <= NARROW
-        self._no_tile, self._no_sums = np.empty((0, 0), dtype), np.empty(0)
+
+    def in_float64(self) -> "KernelSums":
+        exact = copy.copy(self)
+        exact.dtype = np.float64
+        return exact
 
     def pack(self, features: Features) -> Packed:
         if self.packing is None:
@@ -62,15 +82,29 @@ class KernelSums:
     def columns(self, packed: Packed) -> Packed:
         """Rows as the right-hand side of tiles: transposed into a panel of whole lanes."""
         width = 1 + self.formula.numbers + self.formula.categories
-        panel = aligned((math.ceil(len(packed) / self.lanes), width, self.lanes), self.dtype)
+        lanes = padded(1, self.dtype)
+        panel = aligned((math.ceil(len(packed) / lanes), width, lanes), self.dtype)
         tiles.transpose(packed.rows, np.arange(len(packed)), panel)
         return Packed(panel, packed.wide)
 
     def matrix(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
         """The kernel values of rows with columns, and padding up to whole lanes."""
-        tile = self._tile(left, columns, out)
+        blocks, _, lanes = columns.rows.shape
+        tile = aligned((len(left), blocks * lanes), self.dtype) if out is None else out
+        if left.wide and columns.wide:
+            filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
+            with np.errstate(over="ignore", invalid="ignore"):
+                if self.kernel.name == "laplace":
+                    _write_overlaps(left.wide.sparse, columns.wide.sparse, tile)
+                elif self.kernel.has_formula:
+                    left.wide.inner(columns.wide, out=filled)
+                else:
+                    filled[:] = self.kernel.matrix(left.wide, columns.wide)
         if self.kernel.has_formula:
-            self._evaluate(left, columns, tile, self._no_tile.ravel(), self._no_sums)
+            no_weights, no_sums = np.empty(0, self.dtype), np.empty(0)
+            tiles.evaluate(
+                left.rows, columns.rows, self.formula, tile, not self.fused, no_weights, no_sums
+            )
         return tile
 
     def sums(
@@ -81,39 +115,61 @@ class KernelSums:
         coefficients: Array,
         control: Control,
     ) -> Array:
-        """K(rows[targets], rows[sources]) @ coefficients, added up in float64.
+        """K(rows[targets], rows[sources]) @ coefficients, for ascending, distinct positions."""
+        sums = np.zeros((coefficients.shape[1], len(targets)))
 
-        Rows are taken, and packed if they are not yet, a piece at a time: no table is copied whole.
-        """
-        sums = np.zeros((len(targets), coefficients.shape[1]))
-        threads = self.threads_worth(len(targets) * len(sources), control)
-        height = self.height(coefficients.shape[1])
-        if not len(targets):
-            return sums
-        for start in range(0, len(sources), SOURCES_AT_ONCE):
-            part = slice(start, start + SOURCES_AT_ONCE)
-            panels = self.panels(self._taken(rows, sources[part]), coefficients[part])
+        def taken(index: Array) -> Packed:
+            consecutive = index[-1] - index[0] == len(index) - 1
+            part = rows.take(slice(index[0], index[-1] + 1) if consecutive else index)
+            return part if isinstance(part, Packed) else self.pack(part)
 
-            def add(band: slice, panels: list[tuple[Packed, Array]] = panels) -> None:
-                sums[band] += self.band_sums(self._taken(rows, targets[band]), panels)
+        def add(summands: list[Summands], band: slice) -> None:
+            sums[:, band] += self.band_sums(taken(targets[band]), summands, len(sums))
 
-            control.share(add, bands(len(targets), height, threads))
+        for many in bands(len(sources), SOURCES_AT_ONCE, 1):
+            index, weights = sources[many], coefficients[many]
+            parts = bands(len(index), TILE_SOURCES, 1)
+            summands = [Summands.of(taken(index[part]), weights[part]) for part in parts]
+            pieces = self.target_bands(len(targets), len(index), len(sums), control)
+            control.share(partial(add, summands), pieces)
+        return sums.T
+
+    def band_sums(self, targets: Packed, summands: list[Summands], functions: int) -> Array:
+        """Functions x targets, added up in float64."""
+        sums = np.zeros((functions, len(targets)))
+        if self.fused and functions == 1:
+            for rows, row, _, value in summands:
+                weights, no_tile = (
+                    np.zeros(padded(len(rows), self.dtype), self.dtype),
+                    np.empty((0, 0), self.dtype),
+                )
+                weights[row] = value
+                tiles.evaluate(
+                    targets.rows,
+                    self.columns(rows).rows,
+                    self.formula,
+                    no_tile,
+                    False,
+                    weights,
+                    sums[0],
+                )
+        else:
+            columns = self.columns(targets)
+            for rows, *entries in summands:
+                tiles.add_rows(self.matrix(rows, columns), *entries, sums)
         return sums
 
-    def _taken(self, rows: Features | Packed, index: Array) -> Packed:
-        """The rows at ascending, distinct positions."""
-        consecutive = index[-1] - index[0] == len(index) - 1
-        part = rows.take(slice(index[0], index[-1] + 1) if consecutive else index)
-        return part if isinstance(part, Packed) else self.pack(part)
-
-    def height(self, functions: int) -> int:
-        """Rows to take at a time. Our own loop needs no tile, so it takes many."""
-        return 2**14 if self.narrow and functions == 1 else 1024
+    def target_bands(
+        self, targets: int, sources: int, functions: int, control: Control
+    ) -> list[slice]:
+        height = FUSED_TARGETS if self.narrow and functions == 1 else TILE_TARGETS
+        height = min(height, max(64, BAND_CELLS // functions))
+        return bands(targets, height, self.threads_worth(targets * sources, control))
 
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
 
-    def rounding_bounds(self, right: Packed, additions: int) -> Array:
+    def rounding_bounds(self, right: Packed) -> Array:
         """The most by which each right row, with a coefficient of 1, can put any row's sum off.
 
         A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
@@ -127,66 +183,15 @@ class KernelSums:
         _, direct, categories, _ = self.formula
         order = 1 if self.kernel.name == "laplace" else 2
         # These terms cancel: the offsets, and the bonuses and products that win them back.
-        cancelling, offset = (
-            categories + 4 + _most_cells(right.wide),
-            -right.rows[:, 0].astype(float),
-        )
+        cancelling = categories + 4 + _most_cells(right.wide)
+        offset = -right.rows[:, 0].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):
             length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
             in_exponent = 2 * length + 8 * unit * length**2 + 3 * cancelling * offset
-            fixed = math.log(2) * in_exponent + EXP2_ROUNDINGS + 2 + additions
+            fixed = math.log(2) * in_exponent + EXP2_ROUNDINGS + 2 + tiles.LONGEST_SUM
             growing = 2 * length + direct + 5 + 2 * cancelling
             peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)
         return unit * peak
-
-    def additions(self, functions: int) -> int:
-        """How many a value passes through in `band_sums`, before the sum goes into a float64."""
-        return tiles.LONGEST_SUM if functions == 1 else self._panel_width(functions)
-
-    def _panel_width(self, functions: int) -> int:
-        if not self.narrow:
-            return 1024
-        return 4096 if functions == 1 else 256
-
-    def panels(self, right: Packed, coefficients: Array) -> list[tuple[Packed, Array]]:
-        width = self._panel_width(coefficients.shape[1])
-        panels = []
-        for start in range(0, len(right), width):
-            part = coefficients[start : start + width]
-            weights = np.zeros((padded(len(part), self.dtype), part.shape[1]), self.dtype)
-            weights[: len(part)] = part
-            panels.append((self.columns(right.take(slice(start, start + width))), weights))
-        return panels
-
-    def band_sums(self, rows: Packed, panels: list[tuple[Packed, Array]]) -> Array:
-        sums = np.zeros((len(rows), panels[0][1].shape[1]))
-        for columns, weights in panels:
-            if self.kernel.has_formula and weights.shape[1] == 1:
-                tile = self._no_tile if self.fused else self._tile(rows, columns)
-                self._evaluate(rows, columns, tile, weights.ravel(), sums.ravel())
-            else:
-                with np.errstate(over="ignore", invalid="ignore"):
-                    sums += self.matrix(rows, columns) @ weights
-        return sums
-
-    def _tile(self, left: Packed, columns: Packed, out: Array | None = None) -> Array:
-        """Room for kernel values, holding the products of wide rows or a custom kernel's values."""
-        tile = aligned((len(left), len(columns) * self.lanes), self.dtype) if out is None else out
-        if left.wide and columns.wide:
-            filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
-            with np.errstate(over="ignore", invalid="ignore"):
-                if self.kernel.name == "laplace":
-                    _write_overlaps(left.wide.sparse, columns.wide.sparse, tile)
-                elif self.kernel.has_formula:
-                    left.wide.inner(columns.wide, out=filled)
-                else:
-                    filled[:] = self.kernel.matrix(left.wide, columns.wide)
-        return tile
-
-    def _evaluate(
-        self, left: Packed, columns: Packed, tile: Array, weights: Array, sums: Array
-    ) -> None:
-        tiles.evaluate(left.rows, columns.rows, self.formula, tile, not self.fused, weights, sums)
 
 
 def _most_cells(wide: Features | None) -> Array | int:

@@ -35,7 +35,7 @@ class KernelMatrix:
         self.everyone, self.slots, self.used = np.arange(count), np.full(count, -1), 0
         # For each row, a bound on the error of all the sums that it has been given.
         self.errors = np.zeros(count)
-        self._bounds: Array | None = None
+        self._bounds = self.evaluator.rounding_bounds(self.packed)
 
     @staticmethod
     def of(kernel: Kernel, features: Features, double: bool, control: Control) -> "KernelMatrix":
@@ -52,22 +52,20 @@ class KernelMatrix:
         """K(targets, sources) @ coefficients, for ascending, distinct rows."""
         used = np.flatnonzero(coefficients.any(axis=1))
         sources, coefficients = sources[used], coefficients[used]
-        sums, count = np.zeros((len(targets), coefficients.shape[1])), len(self.everyone)
         if self.dtype == np.float32:
-            if self._bounds is None:
-                self._bounds = self.evaluator.rounding_bounds(
-                    self.packed, self.evaluator.additions(coefficients.shape[1])
-                )
             self.errors[targets] += self._bounds[sources] @ np.abs(coefficients).sum(axis=1)
-        if len(self.kept):
-            self.keep(sources)
-            known, totals = self.slots[sources] >= 0, np.zeros((coefficients.shape[1], count))
+        self.keep(sources)
+        known = self.slots[sources] >= 0
+        sums = self.evaluator.sums(
+            self.packed, targets, sources[~known], coefficients[~known], self.control
+        )
+        if known.any():
+            totals = np.zeros((coefficients.shape[1], len(self.everyone)))
             source, function = np.divmod(np.flatnonzero(coefficients * known[:, None]), len(totals))
             weights = coefficients[source, function]
             add_rows(self.kept, self.slots[sources[source]], function, weights, totals)
             sums += totals.T[targets]
-            sources, coefficients = sources[~known], coefficients[~known]
-        return sums + self.evaluator.sums(self.packed, targets, sources, coefficients, self.control)
+        return sums
 
     def among(self, rows: Array) -> Array:
         """The kernel values among these rows, all at once."""

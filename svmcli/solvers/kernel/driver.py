@@ -12,7 +12,6 @@ import numpy as np
 
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
-from svmcli.kernels.sums import KernelSums
 from svmcli.runtime import Control
 from svmcli.solvers.certificate import EXACT, NEARLY, Solution, certify
 from svmcli.solvers.choose import NEWTON_ROWS, kernel_newton_work
@@ -132,11 +131,10 @@ class KernelSolver:
         """How many variables SMO may scan before Newton's method takes over."""
         count = len(self.features)
         rows = min(count, self._newton_side)
-        if rows == count and far_off:  # most of the free terms will not stay so
-            free = min(free, TYPICAL_FREE)
-        if free > self._newton_side or not self.kernel.definite:
+        if not self.kernel.definite or (rows < count and free > rows):
             return np.inf
-        return kernel_newton_work(count, rows, free)
+        # Far from the optimum, most of the free terms will not stay so.
+        return kernel_newton_work(count, rows, min(free, TYPICAL_FREE) if far_off else free)
 
     def _newton(
         self, terms: Terms, alpha: Array, bias: Array, scores: Array, allowed: float
@@ -171,7 +169,7 @@ class KernelSolver:
         """
         coefficients, errors = terms.coefficients(alpha, len(scores)), self.matrix.errors
         sources, sizes = np.flatnonzero(coefficients.any(axis=1)), np.abs(coefficients).sum(axis=1)
-        exact = KernelSums(self.kernel, self.features, np.float64)
+        exact = self.matrix.evaluator.in_float64()
         stretching = 2 * (1 - NEARLY) * np.abs(terms.margin)  # how far `certify` may move a term
         largest_error = 0.0
         while True:
