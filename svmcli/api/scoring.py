@@ -114,6 +114,11 @@ def loss(
         raise UsageError("--gradient needs a linear model: a kernel model has no weight vector.")
     if gradient and cv:
         raise UsageError("--gradient is of one model, and --cv fits several. Give only one.")
+    if cv and model.settings.select:
+        raise UsageError(
+            "--cv would flatter this model: all the rows helped --select to choose its columns. "
+            "Use a model trained without --select, or leave out --cv and give new rows."
+        )
     chunks, objective = labelled_rows(model, source, **reading), Objective.of(model)
     if not cv:
         return LossReport(objective, model.score_chunks(chunks, control), gradient)

@@ -8,13 +8,7 @@ from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from svmcli.estimators.base import (
-    ClassWeight,
-    Matrix,
-    classes_of,
-    require_choice,
-    row_weights,
-)
+from svmcli.estimators.base import ClassWeight, Matrix, classes_of, require_choice, row_weights
 from svmcli.estimators.kernel_base import KernelEstimator
 from svmcli.kernels.features import Array
 from svmcli.settings import Scheme

@@ -10,13 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmcli.estimators.base import (
-    AS_FLOATS,
-    Matrix,
-    Solving,
-    examples_of,
-    require_choice,
-)
+from svmcli.estimators.base import AS_FLOATS, Matrix, Solving, examples_of, require_choice
 from svmcli.kernels.features import Array, Features
 from svmcli.model.model import Model
 from svmcli.model.probability import Calibration

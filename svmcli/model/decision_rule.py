@@ -88,7 +88,7 @@ class DecisionRule:
 
     def duels(self, scores: Array) -> Array:
         """One-vs-one scores as rows x classes x rivals, each signed in favour of the class."""
-        functions, signs = self._duel_table
+        functions, signs = self.duel_table
         return scores[:, functions] * signs
 
     def margins(self, scores: Array, labels: Array) -> Array:
@@ -115,7 +115,7 @@ class DecisionRule:
         if self.squared:
             terms *= terms
         if costs is not None:
-            terms *= costs[self._duel_table[0][labels]] if self.scheme == "ovo" else costs[0]
+            terms *= costs[self.duel_table[0][labels]] if self.scheme == "ovo" else costs[0]
         return terms.sum(axis=1)
 
     def gradient(self, scores: Array, labels: Array) -> Array:
@@ -130,7 +130,7 @@ class DecisionRule:
             return -slopes * self._signs(labels)
         rows, gradient = np.arange(len(scores)), np.zeros(scores.shape)
         if self.scheme == "ovo":
-            functions, signs = self._duel_table
+            functions, signs = self.duel_table
             gradient[rows[:, None], functions[labels]] = -slopes * signs[labels]
             return gradient
         if self.scheme == "crammer-singer":
@@ -158,7 +158,7 @@ class DecisionRule:
         if self.scheme in JOINT_SCHEMES:
             return _leads(scores, labels)
         if self.scheme == "ovo":
-            functions, signs = self._duel_table
+            functions, signs = self.duel_table
             return np.take_along_axis(scores, functions[labels], axis=1) * signs[labels]
         return scores * self._signs(labels)
 
@@ -167,7 +167,7 @@ class DecisionRule:
         return np.where(labels[:, None] == positives, 1.0, -1.0)
 
     @cached_property
-    def _duel_table(self) -> tuple[Array, Array]:
+    def duel_table(self) -> tuple[Array, Array]:
         """For each class and each of its rivals: their function, and the class's sign in it."""
         k = self.n_classes
         functions = np.zeros((k, k), np.intp)

@@ -109,9 +109,8 @@ def _codes(graph: Graph, name: str, levels: tuple[str, ...], gap_words: tuple[st
 
 
 def _one_hot(graph: Graph, codes: Value, count: int) -> Value:
-    return graph(
-        "Cast", graph("Equal", graph("Unsqueeze", codes, [1]), np.arange(count)), to=DOUBLE
-    )
+    is_level = graph("Equal", graph("Unsqueeze", codes, [1]), np.arange(count))
+    return graph("Cast", is_level, to=DOUBLE)
 
 
 def _best_scoring(graph: Graph, rule: DecisionRule, scores: Value) -> Value:
@@ -138,11 +137,9 @@ def _class_scores(graph: Graph, rule: DecisionRule, scores: Value) -> Value:
 
 
 def _duels(graph: Graph, rule: DecisionRule, scores: Value) -> Value:
-    """As `DecisionRule.duels`, which reveals its table when each score is its function's number."""
-    table = rule.duels(np.arange(1.0, rule.n_functions + 1)[None])[0]
-    return graph(
-        "Mul", graph("Gather", scores, np.abs(table).astype(int) - 1, axis=1), np.sign(table)
-    )
+    """As `DecisionRule.duels`."""
+    functions, signs = rule.duel_table
+    return graph("Mul", graph("Gather", scores, functions, axis=1), signs)
 
 
 def _at_operating_point(graph: Graph, probabilities: Value, calibration: Calibration) -> Value:

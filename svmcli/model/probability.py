@@ -64,7 +64,10 @@ def refuse_majority(option: str, classes: tuple[str, ...], share: float) -> None
 def fit_parameters(
     rule: DecisionRule, scores: Array, labels: Array, weights: Array | None
 ) -> Array:
-    """The slopes and offsets of least log loss on these held-out scores."""
+    """The slopes and offsets of least log loss on these held-out scores.
+
+    A slope that comes out below LEAST_SLOPE is held there, and the others are fitted again.
+    """
     k = rule.n_classes
     evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, k)
     start = np.repeat([LEAST_SLOPE, 0], k)
@@ -128,16 +131,11 @@ def _derivatives(evidence: Array, targets: Array, parameters: Array) -> tuple[Ar
     expected = shares * targets.sum(axis=1, keepdims=True)
     inputs = (evidence, np.ones(evidence.shape))  # what the slopes and the offsets multiply
     gradient = np.concatenate([((expected - targets) * u).sum(axis=0) for u in inputs])
-    hessian = np.block(
-        [
-            [
-                np.diag((expected * u * v).sum(axis=0)) - (expected * u).T @ (shares * v)
-                for v in inputs
-            ]
-            for u in inputs
-        ]
-    )
-    return gradient, hessian
+
+    def block(u: Array, v: Array) -> Array:
+        return np.diag((expected * u * v).sum(axis=0)) - (expected * u).T @ (shares * v)
+
+    return gradient, np.block([[block(u, v) for v in inputs] for u in inputs])
 
 
 def _logits(evidence: Array, parameters: Array) -> Array:

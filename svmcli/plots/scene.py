@@ -124,11 +124,9 @@ class Scene:
             return self
         if not len(whole):
             raise SvmError("Every row has a gap in a column to draw. Choose others with --columns.")
-        about = f"Left out: {counted(left_out, 'row')} with a gap on an axis."
-        about = f"{self.about_rows} {about}".strip()
-        return replace(
-            self, rows=self.rows.take(whole), ringed=self.ringed[whole], about_rows=about
-        )
+        about = f"{self.about_rows} Left out: {counted(left_out, 'row')} with a gap on an axis."
+        rows, ringed = self.rows.take(whole), self.ringed[whole]
+        return replace(self, rows=rows, ringed=ringed, about_rows=about.strip())
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -149,7 +147,8 @@ class Scene:
     def anchor(self) -> Dataset:
         """The typed point, or else a typical row: training medians and the commonest levels."""
         codes = (self.point or self.rows).codes
-        commonest = [np.bincount(column + 1).argmax() - 1 for column in codes.T]  # from -1 up
+        # An unseen level is -1, and bincount counts from 0.
+        commonest = [np.bincount(column + 1).argmax() - 1 for column in codes.T]
         return Dataset(
             self.model.schema,
             rows=np.ones(1, int),
@@ -170,9 +169,8 @@ class Scene:
         quantities = [rows.scores[:, 0], margins, rows.labels, np.ones(len(margins))]
         numbers = rows.numbers[:, placing.columns]
         # Only the typed point can have a gap here. It goes where the model scores it.
-        numbers = np.where(
-            np.isnan(numbers), self.model.encoder.medians[[*placing.columns]], numbers
-        )
+        medians = self.model.encoder.medians[list(placing.columns)]
+        numbers = np.where(np.isnan(numbers), medians, numbers)
         return np.column_stack([numbers, *quantities]) @ placing.matrix.T
 
     def extent(self, placing: Placing) -> Array:

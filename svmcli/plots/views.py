@@ -121,7 +121,8 @@ def _score_lanes(scene: Scene) -> Picture:
     model, rule = scene.model, scene.model.machine.rule
     if rule.n_functions > 1:
         placing, label = Placing.of("margin", "label"), "lead over the closest rival class"
-        cuts, edges = [0.0], [] if rule.scheme == "ovr" else [rule.delta]
+        cuts = [0.0]
+        edges = [] if rule.scheme == "ovr" else [rule.delta]
         caption = "Left of the boundary, a rival class has a better score than the row's own."
         if follows_probabilities(model):
             caption += " Predictions follow the probabilities, so they can differ from that."

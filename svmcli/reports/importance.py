@@ -36,10 +36,7 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
     features = model.encoder.encode(data)
     rule, scores = model.machine.rule, model.score_rows(data, control)
     labels = np.ones(len(data), np.intp) if data.labels is None else data.labels
-    # Classes are judged by AUC, which neither a rare class nor the threshold blunts.
-    metric = "rmse" if rule.scheme == "regress" else "auc"
-    if metric == "auc" and not _measure(metric, rule, scores, labels) < SATURATED_AUC:  # or NaN
-        metric = "mean_loss"
+    metric = _telling_metric(rule, scores, labels)
     unshuffled = _measure(metric, rule, scores, labels)
     shuffled = np.empty((len(columns), SHUFFLES))
     mixer = Mixer(model.encoder)
@@ -66,6 +63,17 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
         ],
         "words": _top_words(model),
     }
+
+
+def _telling_metric(rule: DecisionRule, scores: Array, labels: Array) -> str:
+    """Classes are judged by AUC, which neither a rare class nor the threshold blunts."""
+    if rule.scheme == "regress":
+        return "rmse"
+    auc = metrics.measure("auc", rule, scores, labels)
+    # The one-class loss ignores labels, so it cannot tell which columns reveal the outliers.
+    if auc is None or (auc >= SATURATED_AUC and rule.scheme != "one-class"):
+        return "mean_loss"
+    return "auc"
 
 
 def _measure(metric: str, rule: DecisionRule, scores: Array, labels: Array) -> float:

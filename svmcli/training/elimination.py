@@ -26,7 +26,7 @@ def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
         return data
     if settings.task == "one-class" or settings.kernel == "precomputed":
         raise UsageError("--select needs labels, and columns other than a precomputed kernel's.")
-    from svmcli.training.fit import fit_model
+    from svmcli.training.fit import fit_model  # which imports this module
 
     kept = np.arange(width)
     if data.sparse is not None and len(used := np.unique(data.sparse.indices)) >= wanted:

@@ -128,6 +128,16 @@ def test_columns_are_ranked(options):
     assert abs(columns[2]["importance"]) < columns[1]["importance"] / 3
 
 
+def test_the_column_that_reveals_the_outliers_comes_first():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["sign", "noise"])
+    table["label"] = ["ok"] * 70 + ["bad"] * 10
+    table.loc[70:, "sign"] += 9
+    result = svmcli.explain(svmcli.train(table, task="one-class", normal="ok").model, table)
+    first, second = result["columns"]
+    assert (first["column"], result["unshuffled"]) == ("sign", 1)
+    assert first["importance"] > 0.3 and abs(second["importance"]) < 0.05
+
+
 def test_a_cut_table_counts_the_columns_left_out(svm):
     svm("train", svm.sample("iris"))
     screen = svm("explain", MODEL, svm.sample("iris"), "--format", "table", "--top", 1).stdout
@@ -166,6 +176,11 @@ def test_selection_happens_inside_each_fold():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 500))).add_prefix("g")
     fit = svmcli.train(table.assign(label=np.arange(60) % 2), select=8, cv=3)
     assert fit.cv["accuracy"] < 0.65 < 0.9 < fit.training["accuracy"]
+
+
+def test_rows_that_chose_the_columns_are_not_passed_off_as_held_out(svm):
+    svm("train", svm.sample("iris"), "--select", 2)
+    assert "--select" in svm("loss", MODEL, svm.sample("iris"), "--cv", 3, code=2).stderr
 
 
 def test_selection_from_a_sparse_file_keeps_its_column_numbers(svm):

@@ -1,7 +1,5 @@
 """The figures of an evaluation on the screen, with no more digits than their rows can bear."""
 
-import math
-
 from svmcli.cli.output import Output, write_json
 from svmcli.cli.tables import Figure, cell, decimals_for, fits, percent, show_line, show_table
 from svmcli.io.names import counted
@@ -71,7 +69,9 @@ def _decimals(key: str, figures: Figures) -> int | None:
 
 def _worded(key: str, value: float | None, decimals: int | None) -> str:
     if value is None or decimals is None:
-        return cell(value and round(value, 12))  # the solver's last digits are noise
+        return cell(
+            None if value is None else round(value, 12)
+        )  # the solver's last digits are noise
     if key in SHARES:
         return percent(value, max(0, decimals - 2))
     if key in ("auc", "average_precision", "r2") and round(value, decimals) == 1 > value:
@@ -87,9 +87,7 @@ def _share(value: float | None, rows: int) -> str:
 def show_classes(figures: Figures, showing: Output, title: str = "class") -> None:
     classes, limit = figures["per_class"], showing.limit(CLASSES_SHOWN)
     if len(classes) > limit:
-        classes = sorted(
-            classes, key=lambda entry: math.inf if entry["f1"] is None else entry["f1"]
-        )
+        classes = sorted(classes, key=lambda entry: (entry["f1"] is None, entry["f1"]))
         title += ", weakest first"
     shares, fewest = ("precision", "recall", "f1"), min(entry["rows"] for entry in classes)
     rows = [
