@@ -40,7 +40,7 @@ class Settings:
     multiclass: Scheme | None = None
     delta: float = 1.0
     bias: bool = True
-    loss: Loss = "hinge"
+    loss: Loss | None = None  # the hinge, unless a threshold needs the squared one
     penalty: Penalty = "l2"
     class_weight: Literal["balanced"] | dict[str, float] | None = None
     positive: str | None = None
@@ -69,7 +69,8 @@ class Settings:
         _one_of("--task", self.task, get_args(Task))
         _one_of("--scale", self.scale, get_args(Scale))
         _one_of("--backend", self.backend, get_args(Backend))
-        _one_of("--loss", self.loss, get_args(Loss))
+        if self.loss is not None:
+            _one_of("--loss", self.loss, get_args(Loss))
         _one_of("--penalty", self.penalty, get_args(Penalty))
         if self.multiclass is not None:
             _one_of("--multiclass", self.multiclass, get_args(Scheme))

@@ -29,7 +29,6 @@ _LAMBDAS = option("--lambda", "LIST", "Search these in place of -C.", PROBLEM)
 _NUS = option("--nu", "LIST", "Search the nu form with these shares.", PROBLEM)
 _EPSILONS = option("--epsilon", "LIST", "The error that regression ignores.", PROBLEM)
 _SCALE = option("--scale", "NAME", "auto, standard, minmax, rank or none.", PROBLEM)
-_LOSS = option("--loss", "NAME", "hinge or squared-hinge.", PROBLEM)
 
 
 def tune(
@@ -47,7 +46,6 @@ def tune(
     nu: Annotated[Listed, _NUS] = None,
     epsilon: Annotated[Listed, _EPSILONS] = None,
     scale: Annotated[str | None, _SCALE] = None,
-    loss: Annotated[str | None, _LOSS] = None,
     settings: TrainingSettings,
     reading: TrainingReading,
     budget: TrainingBudget,
@@ -81,7 +79,7 @@ def tune(
     # Only what the user set, since the search decides the rest.
     unset = vars(Settings(task=settings.task)) | {"task": None}
     fixed = {k: v for k, v in vars(settings).items() if k not in lists and v != unset[k]}
-    fixed |= {name: value for name, value in (("scale", scale), ("loss", loss)) if value}
+    fixed |= {"scale": scale} if scale else {}
 
     from svmcli import api
     from svmcli.cli.tuning_tables import show_tuning

@@ -29,7 +29,7 @@ from svmcli.training.sampling import even_rows
 LEAST_REFIT_SECONDS = 20
 # Standard errors behind the leader at which a candidate is dropped. The plan has close neighbours
 # of each candidate, so it can afford to lose one.
-GRID_CONFIDENCE, PLAN_CONFIDENCE = 2.5, 1.25
+GRID_CONFIDENCE, PLAN_CONFIDENCE = 2.5, 1.75
 ROUNDS, FINAL_ROUNDS = 3, 2  # of steps from the best, and of those on all rows of a big table
 EXPECTED, FINAL_EXPECTED = 50, 12  # candidates that those usually come to
 BIG_TABLE, SCREENED_ROWS = 6000, 5000

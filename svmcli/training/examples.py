@@ -124,6 +124,7 @@ def resolve(settings: Settings, examples: Examples, totals: Totals | None = None
         settings,
         C=C,
         lam=None,
+        loss=settings.loss or "hinge",
         epsilon=epsilon,
         nu=nu,
         gamma=gamma,

@@ -35,7 +35,7 @@ def why_not_streamed(source: Source, settings: Settings, cv: int | None = None) 
         (whole and settings.kernel != "linear", "a kernel needs --cell-size for that"),
         (whole and settings.hard_margin, "--hard-margin needs all its rows at once"),
         (whole and settings.backend != "native", "that needs --backend native"),
-        (whole and settings.loss != "hinge", "that needs --loss hinge"),
+        (whole and settings.loss == "squared-hinge", "that needs --loss hinge"),
         (whole and settings.penalty != "l2", "that needs --penalty l2"),
     )
     return next((reason for applies, reason in obstacles if applies), "")

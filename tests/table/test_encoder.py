@@ -223,3 +223,10 @@ def test_each_feature_knows_its_column_and_deviation():
     assert encoder.feature_columns.tolist() == [2, 1, 1, 0, 0, 0, 0]
     assert_allclose(encoder.deviations, features.to_dense().std(axis=0))
     assert_allclose(encoder.means, features.to_dense().mean(axis=0))
+
+
+def test_the_rare_values_of_a_column_of_mostly_zeros_get_half_the_ranks():
+    column = np.append(np.zeros(950), np.arange(1, 51) ** 3.0)
+    ranks = learn(dataset(column[:, None]), "rank").ranks[0]
+    assert len(set(ranks)) > 16
+    assert (ranks[-1] - ranks[1]) / (ranks[1] - ranks[0]) == pytest.approx(2, rel=0.1)

@@ -21,8 +21,11 @@ def learn_ranks(scores: Array, weights: Array) -> tuple[Array, Array]:
     for position, column in enumerate(scores.T):
         values, places = np.unique(column, return_inverse=True)
         share_at = np.bincount(places, weights) / weights.sum()
-        reached = share_at.cumsum()
-        centred = reached - share_at / 2 - 0.5  # tied values share their middle rank
+        # A value that fills most rows, as 0 often does, would leave the others no room.
+        room = np.minimum(share_at, max(1 - share_at.max(), 1e-9))
+        reached = room.cumsum() / room.sum()
+        centred = reached - room / room.sum() / 2  # tied values share their middle rank
+        centred -= share_at @ centred
         deviation = np.sqrt(share_at @ centred**2) if len(values) > 1 else 1.0
         chosen = np.unique(reached[:-1].searchsorted(shares))
         chosen = chosen.take(np.arange(KNOTS), mode="clip")
