@@ -21,6 +21,7 @@ FEWEST_ROWS, MOST_ROWS = 500, 20_000
 MULTIPLICATIONS = 1.5e11  # what the sample of rows is sized for: some seconds
 KERNEL_OVERHEAD = 30  # a kernel value costs this many multiplications beside its columns'
 RANKING_COST = 1000  # and so many does ranking one score
+MIXING_COST = 100  # and copying one number into a shuffled row
 SATURATED_AUC = 0.99  # from here on, one column seldom moves it, and the loss tells more
 WORDS = 20
 
@@ -92,13 +93,14 @@ def _worth_shuffling(model: Model) -> Array:
 
 
 def _affordable_rows(model: Model, columns: int) -> int:
+    """From the multiplications that it takes to score and rank one row."""
     machine, rule = model.machine, model.machine.rule
     vectors = machine.support.vectors
     if machine.weights is not None:
         cost = (vectors.dense.shape[1] + KERNEL_OVERHEAD) * rule.n_functions
     else:
         cost = (vectors.cells + KERNEL_OVERHEAD * len(vectors)) // machine.n_cells
-    cost += RANKING_COST * (rule.n_functions + vectors.dense.shape[1] // 10 + 1)
+    cost += RANKING_COST * (rule.n_functions + 1) + MIXING_COST * vectors.dense.shape[1]
     return int(np.clip(MULTIPLICATIONS / (SHUFFLES * columns * cost), FEWEST_ROWS, MOST_ROWS))
 
 

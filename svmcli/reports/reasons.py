@@ -30,7 +30,6 @@ class Reasons:
 
     def __init__(self, model: Model, count: int) -> None:
         self.model, self.width = model, len(model.schema.columns)
-        self._is_sparse = stays_sparse(model.encoder)
         self.count = min(count, self.width)
         if model.settings.kernel == "precomputed":
             raise UsageError("--reasons needs the original columns, not a precomputed kernel.")
@@ -71,7 +70,7 @@ class Reasons:
                 yield rows, np.arange(self.width), effects
             return
         by_feature = model.machine.weights.T
-        height = SPARSE_BATCH if self._is_sparse else BATCH_CELLS // self.width
+        height = SPARSE_BATCH if stays_sparse(model.encoder) else BATCH_CELLS // self.width
         for label in np.unique(classes):
             weights = rule.own_scores(by_feature, np.broadcast_to(label, len(by_feature)))
             for rows in _batches(np.flatnonzero(classes == label), height):
@@ -79,7 +78,7 @@ class Reasons:
 
     def _exact(self, features: Features, weights: Array) -> tuple[Array, Array]:
         """Weight x distance from the mean, added over each column's features."""
-        if self._is_sparse:  # there the baseline is the row of zeros
+        if stays_sparse(self.model.encoder):  # there the baseline is the row of zeros
             matrix = features.to_sparse()
             used = np.unique(matrix.indices)
             return used, matrix[:, used].toarray() * weights[used]
@@ -118,7 +117,8 @@ class Reasons:
         encoder = self.model.encoder
         of_feature = encoder.feature_columns
         factors = [sorted(set(product)) for product in encoder.products]
-        factors += [[feature] for feature in range(len(factors), len(of_feature))]
+        levels_and_words = range(len(factors), len(of_feature))
+        factors += [[feature] for feature in levels_and_words]
         counts = np.array([len(each) for each in factors])
         cells = np.arange(len(factors)).repeat(counts), of_feature[np.concatenate(factors)]
         return csr_array((1 / counts.repeat(counts), cells), (len(factors), self.width))
@@ -133,13 +133,17 @@ class Reasons:
 
     @cached_property
     def _background(self) -> Features:
-        """Support vectors that together resemble the training rows: each best mends the mean."""
+        """One support vector for each walk, so that together they resemble the training rows.
+
+        Each is the one that brings the mean of those chosen nearest to the training mean.
+        """
         machine, deviations = self.model.machine, self.model.encoder.deviations
         vectors = machine.support.vectors
         if not len(vectors):
             raise UsageError("This model gives every row the same score, so it has no reasons.")
-        step_cost = self.width * len(vectors) / machine.n_cells
-        pairs = int(np.clip(KERNEL_VALUES_PER_ROW / step_cost, FEWEST_WALKS, MOST_WALKS)) // 2
+        walk_cost = self.width * len(vectors) / machine.n_cells
+        walks = int(np.clip(KERNEL_VALUES_PER_ROW / walk_cost, FEWEST_WALKS, MOST_WALKS))
+        walks -= walks % 2  # each has its reverse
         candidates = np.clip(BATCH_CELLS // vectors.width, 2 * MOST_WALKS, CANDIDATES)
         vectors = vectors.take(slice(0, None, 1 + len(vectors) // candidates))
         offsets = vectors.to_dense() - self._means
@@ -148,8 +152,8 @@ class Reasons:
             offsets[:, :count] /= np.where(deviations[:count] > 0, deviations[:count], 1)
         squares, total = (offsets**2).sum(axis=1), np.zeros(offsets.shape[1])
         chosen: list[int] = []
-        for _ in range(min(2 * pairs, len(vectors))):
-            distances = squares + 2 * offsets @ total
+        for _ in range(min(walks, len(vectors))):
+            distances = squares + 2 * offsets @ total  # |total + offset|^2, less a constant
             distances[chosen] = np.inf
             chosen.append(int(distances.argmin()))
             total += offsets[chosen[-1]]

@@ -48,8 +48,9 @@ KNOWN_DIFFERENCES = {
         "test_sparse_realdata",
     ),
 }
-# They repeat a case with another sparse class, which scikit-learn converts before we see it.
-REPEATS = ("csr_matrix", "lil_matrix", "test_svc[lil_array")
+# They repeat a case with another sparse class, which scikit-learn converts before we see it,
+# or with ten classes (X_train2), which takes half of the whole time and tests what iris does.
+REPEATS = ("csr_matrix", "lil_matrix", "test_svc[lil_array", "X_train2")
 
 
 @pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is that of 1.9")
