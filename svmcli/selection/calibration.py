@@ -61,20 +61,21 @@ def with_positive(data: Dataset, settings: Settings, asked_by: str | None = None
 def calibrate(model: Model, data: Dataset, settings: Settings, control: Control) -> Model:
     """With probabilities, which its predictions then follow.
 
-    A model that can have no useful threshold is refitted with the squared hinge.
+    A model that can have no useful threshold is refitted with the squared hinge, unless the
+    user chose the loss.
     """
     data = rows_that_count(data, model.schema.classes)
     assert data.labels is not None
     k = max(2, min(FOLDS, most_folds(data)))
     scores, rule = out_of_fold(model, data, settings, k, control), model.machine.rule
-    smooth = replace(settings, loss="squared-hinge")
-    if _chosen_option(settings) and _cannot_rank(model, scores, data.labels) and allows(smooth):
-        notices.warning(
-            "With the hinge, many rows tie on the margin, and no threshold can tell them apart. "
-            "Using --loss squared-hinge instead."
-        )
-        refitted = fit_model(data, smooth, control)
-        return calibrate(replace(refitted, origin=model.origin), data, smooth, control)
+    if _chosen_option(settings) and _cannot_rank(model, scores, data.labels):
+        tied = "With the hinge, many rows tie on the margin, and no threshold can tell them apart."
+        smooth = replace(settings, loss="squared-hinge")
+        if settings.loss is None and allows(smooth):
+            notices.warning(f"{tied} Using --loss squared-hinge instead.")
+            refitted = fit_model(data, smooth, control)
+            return calibrate(replace(refitted, origin=model.origin), data, smooth, control)
+        notices.warning(f"{tied} Try --loss squared-hinge.")
     calibration = fit_calibration(scores, data.labels, data.weights, rule, model.classes, settings)
     model = replace(model, calibration=calibration)
     if (calibration.parameters[: rule.n_classes] == LEAST_SLOPE).all():

@@ -73,6 +73,15 @@ def test_a_wanted_recall_holds_where_the_hinge_would_give_up():
         assert figures["per_class"][1]["recall"] > 0.8
 
 
+def test_a_hinge_that_was_asked_for_stays(svm):
+    data = svm.file(patients(2000, share=0.03).to_csv(index=False))
+    done = svm("train", data, "--miss-cost", "sick=9", "--loss", "hinge")
+    assert "Try --loss squared-hinge" in done.stderr
+    assert svmcli.load(MODEL).settings.loss == "hinge"
+    svm("train", data, "--miss-cost", "sick=9")
+    assert svmcli.load(MODEL).settings.loss == "squared-hinge"
+
+
 def test_a_precision_out_of_reach_names_the_most():
     labels, scores = np.array([0, 1, 1, 0]), np.linspace(2, -2, 4)[:, None]
     with pytest.raises(svmcli.SvmError, match=r"0\.667"):
