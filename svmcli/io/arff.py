@@ -1,7 +1,7 @@
 """Weka's ARFF format: declarations of the columns, then rows that are CSV but for their quotes.
 
-SciPy's reader is not used, as it refuses string columns and any text that is not ASCII, guesses
-the quotes from the first row, and holds the whole file.
+No library is used. SciPy's refuses string columns, and liac-arff, last released in 2020, refuses
+dates.
 """
 
 import re
@@ -20,7 +20,7 @@ _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _QUOTED_CELL = re.compile(rf"(?<![^,\n])[ \t]*({_QUOTED})[ \t]*")
 _COMMENT = re.compile(r"^[ \t]*%.*", re.MULTILINE)
-_ESCAPES = {"n": " ", "r": " ", "t": " "}
+_ESCAPES = {"n": " ", "r": " ", "t": " "}  # a real line break would shift the numbers of lines
 
 
 def is_arff(lines: Lines) -> bool:

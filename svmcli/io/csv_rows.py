@@ -140,16 +140,21 @@ class TextBlock:
 
     def _cut(self) -> list[Sequence[str]]:
         """The cells by column."""
-        if self._columns is not None:
-            return self._columns
+        if self._columns is None:
+            cells, width = self._cells(), self._layout.width
+            self._columns = [cells[column::width] for column in range(width)]
+        return self._columns
+
+    def _cells(self) -> list[str]:
+        """One flat list, as the garbage collector would visit a list for each row many times."""
         layout, width = self._layout, self._layout.width
         lines = self._text.split("\n")[:-1]
         records = Records(lines, layout.delimiter, width, more=self._next_lines)
-        # One flat list, because the garbage collector would visit a list for each row many times.
         cells: list[str] = []
         empty_at_end = 0
         try:
             for record, start in records:
+                # The first cell nearly always spares joining them all.
                 if record and (record[0].strip() or "".join(record).strip()):
                     cells += record if len(record) == width else self._fitted(record, start)
                     self._row_lines.append(self._first_line + start)
@@ -159,7 +164,7 @@ class TextBlock:
                     self._row_lines.append(self._first_line + start)
                     layout.kept_rows += 1
                     empty_at_end += 1
-                elif len(record) > 1 or width == 1:
+                elif len(record) > 1 or width == 1:  # else it is only a blank line
                     layout.empty_rows += 1
         except csv.Error:
             raise SvmError(
@@ -173,8 +178,7 @@ class TextBlock:
             del cells[-empty_at_end * width :], self._row_lines[-empty_at_end:]
             layout.kept_rows -= empty_at_end
             layout.empty_rows += empty_at_end
-        self._columns = [cells[column::width] for column in range(width)]
-        return self._columns
+        return cells
 
     def _next_lines(self) -> list[str]:
         return self._source.take().split("\n")[:-1]

@@ -28,7 +28,7 @@ class Expected:
     """What the caller knows of a table beforehand. Training knows nothing; a model knows much."""
 
     find_start: Callable[[Lines, list[str], ReadOptions], csv_dialect.Start] = csv_dialect.recognise
-    sparse: bool = False
+    sparse: bool = False  # a line with only a label is then a LIBSVM row of zeros
     purpose: Purpose = field(default_factory=Purpose)
 
 

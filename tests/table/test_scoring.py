@@ -122,6 +122,15 @@ def test_an_open_pipe_is_answered_row_by_row(read, schema, monkeypatch, first, s
             assert read.plain(pool.submit(next, chunks).result(60)) == [row]
 
 
+def test_an_open_pipe_with_other_names_is_refused_at_its_first_row(schema, monkeypatch):
+    out, into = os.pipe()
+    with open(out) as stdin, ThreadPoolExecutor(1) as pool, open(into, "wb", 0) as pipe:
+        monkeypatch.setattr("sys.stdin", stdin)
+        pipe.write(b"Title\np,q,r\n1,01,2\n")
+        chunks = read_scoring("-", schema, ReadOptions(), labelled=False)
+        assert "lacks 'a'" in str(pool.submit(next, chunks).exception(60))
+
+
 def test_a_small_file_needs_no_heavy_library(read):
     script = (
         "import sys; from svmcli.table import reader, learning; from svmcli.settings import *;"

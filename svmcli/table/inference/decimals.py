@@ -19,12 +19,13 @@ def decimal_of(
 
     If one of its cells could be read with either, the rest of the file is searched.
     """
-    unusual = block.split(columns, [])[1]
-    cells = (cell for words in unusual.values() for cell in words.values)
+    not_plain = block.split(columns, [])[1]
+    cells = (cell for words in not_plain.values() for cell in words.values)
+    has_marks = any("," in cell or cell.count(".") > 1 for cell in cells)
     european = table.delimiter == ";"  # where 1.234 is as likely to be 1234
-    if not (assumed or european or any("," in cell or cell.count(".") > 1 for cell in cells)):
+    if not (assumed or european or has_marks):
         return None
-    sampled = [*unusual, *(j for j in columns if j not in unusual)][:SAMPLE_COLUMNS]
+    sampled = [*not_plain, *(j for j in columns if j not in not_plain)][:SAMPLE_COLUMNS]
     rows = SAMPLE_CELLS // max(len(sampled), 1)
     if decimal := find_decimal(_marked(block, j)[:rows] for j in sampled) or assumed:
         return decimal
