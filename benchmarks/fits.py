@@ -29,7 +29,7 @@ def _gemm_rate() -> float:
     return 2 * 3000**3 / min(times)
 
 
-def _fastest(runs: list[Run]) -> Run:
+def fastest(runs: list[Run]) -> Run:
     return min(runs, key=lambda run: (run.stopped, run.fit))
 
 
@@ -50,7 +50,7 @@ def kernel() -> Table:
         case = {"name": "SVR" if regress else "SVC", "options": {"C": C}, **files}
         intelex = contender("peers", peer="intelex", **case)
         plain = contender("peers", peer="scikit-learn", cap=max(5, intelex.fit), **case)
-        peer, mine = _fastest([intelex, plain]), ours.figures
+        peer, mine = fastest([intelex, plain]), ours.figures
         predict = min(run.figures["predict"] for run in (intelex, plain) if not run.stopped)
         fit_ratios.append(peer.fit / ours.fit)
         predict_ratios.append(predict / mine["predict"])
@@ -107,7 +107,7 @@ def two_classes(cases: list[tuple[str, Path, float, str | None]], cap: float) ->
         close = [
             run for run, above in zip(runs, excess, strict=True) if above <= max(1e-3, min(excess))
         ]
-        rival = _fastest(close)
+        rival = fastest(close)
         ratios.append(rival.fit / ours.fit)
         yield [
             f"{name}{f', {against} or not' if against else ''}, C = {C}",
