@@ -130,6 +130,12 @@ def names_in(record: Record) -> Record:
     return [" ".join(cell.lstrip("\ufeff").split()) for cell in cells]
 
 
+def is_title(record: Record, width: int) -> bool:
+    """Whether it is a comment, or one cell above a table of several columns."""
+    comment = record[0].startswith("#") and len(record) != width
+    return comment or (width > 1 and sum(1 for cell in record if cell.strip()) == 1)
+
+
 def recognise(
     lines: Lines, delimiters: list[str], options: ReadOptions, most_lines: int = SAMPLE_LINES
 ) -> Start:
@@ -191,7 +197,8 @@ class _Body:
         """The table starts at a record that names every column, else at the first possible row."""
         possible: list[int] = []
         for index, record in enumerate(records[:TITLE_LINES]):
-            if not self._may_be_row(record):
+            starts_with_gap = len(record) == self.width and not record[0].strip()
+            if is_title(record, self.width) and not (starts_with_gap and self.numeric):
                 continue
             possible.append(index)
             if not self._is_filled(record):
@@ -206,13 +213,6 @@ class _Body:
             if numbers > len(self.numeric) / 2:
                 break  # the data has begun
         return possible[0] if possible and len(self.filled) > 1 else 0
-
-    def _may_be_row(self, record: Record) -> bool:
-        full = len(record) == self.width
-        if record[0].startswith("#") and not full:
-            return False
-        starts_with_gap = full and bool(self.numeric) and not record[0].strip()
-        return starts_with_gap or sum(1 for cell in record if cell.strip()) > 1
 
     def _is_filled(self, record: Record) -> bool:
         """The first column does not count, as an index has no name."""

@@ -52,10 +52,8 @@ def _starts_with_ids(data: Dataset) -> bool:
     schema = data.schema
     if len(data) < FEWEST_ROWS or len(schema.columns) < 2 or not schema.numeric:
         return False
-    unnamed_first = schema.numeric[0] == "x1" and schema.header == complete(
-        [""] * len(schema.header)
-    )
-    return unnamed_first and could_be_ids(data.numbers[:, 0])
+    headerless = schema.header == complete([""] * len(schema.header))
+    return headerless and schema.numeric[0] == "x1" and could_be_ids(data.numbers[:, 0])
 
 
 def _giveaways(data: Dataset) -> list[str]:

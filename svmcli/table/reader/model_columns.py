@@ -3,9 +3,9 @@
 from itertools import islice
 
 from svmcli.errors import SvmError
+from svmcli.io import csv_dialect
 from svmcli.io.cells import is_gap, is_numeral
-from svmcli.io.csv_dialect import TITLE_LINES, Cut, Start, filled_cuts, filled_width, recognise
-from svmcli.io.csv_records import Record
+from svmcli.io.csv_dialect import TITLE_LINES, Cut, Start, filled_cuts, filled_width
 from svmcli.io.lines import Lines
 from svmcli.io.names import Names, complete, counted, listing
 from svmcli.io.table import Table, check_width
@@ -65,9 +65,10 @@ def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: Rea
         if header and share >= 0.5:
             return header  # for the error that says what it lacks
         if lines.live and any(_is_second_row(cut, above, schema) for cut in cuts):
-            return recognise(lines, delimiters, options, line + 1)  # a pipe may bring no more
+            # A pipe may bring no more, so only the lines so far are judged.
+            return csv_dialect.recognise(lines, delimiters, options, line + 1)
         above += cuts
-    return recognise(lines, delimiters, options)
+    return csv_dialect.recognise(lines, delimiters, options)
 
 
 def _best_header(cuts: list[Cut], schema: Schema) -> tuple[Start | None, float]:
@@ -115,7 +116,7 @@ def _headerless(
             others = [other for other in above if other.delimiter == cut.delimiter]
             if options.header is None and not (
                 _suits(dict(zip(names, cut.record, strict=False)), schema)
-                and all(_is_title(other.record, width) for other in others)
+                and all(csv_dialect.is_title(other.record, width) for other in others)
             ):
                 continue
             # A line of numbers is no title. Starting there gives the error that names it.
@@ -124,12 +125,6 @@ def _headerless(
             required = max(count for count, name in enumerate(names, 1) if name in used)
             return first.as_row(width, required)
     return None
-
-
-def _is_title(record: Record, width: int) -> bool:
-    """As in training: a comment, or one cell above a table of several columns."""
-    comment = record[0].startswith("#") and len(record) != width
-    return comment or (width > 1 and sum(1 for cell in record if cell.strip()) == 1)
 
 
 def _suits(cells: dict[str, str], schema: Schema) -> bool:

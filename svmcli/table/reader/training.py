@@ -32,7 +32,7 @@ def read_training(source: Source, options: ReadOptions, task: Task = "classify")
 
 
 def _draft_all(plan: Plan, tables: Tables) -> tuple[Plan, Dataset]:
-    draft = Dataset.concat(draft for table in tables for draft in draft_part(table, plan))
+    draft = Dataset.concat(block for table in tables for block in draft_part(table, plan))
     return plan, replace(draft, rows=np.arange(1, len(draft) + 1))
 
 
