@@ -11,7 +11,10 @@ from itertools import takewhile
 
 import pytest
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "decisions", "python", "plots", "export"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("tutorial", "decisions", "python", "plots", "export")),
+]
 
 
 def comparable(line):

@@ -82,7 +82,7 @@ def tune(
     fixed |= {"scale": scale} if scale else {}
 
     from svmcli import api
-    from svmcli.cli.tuning_tables import show_tuning
+    from svmcli.cli.views.tuning import show_tuning
 
     choices: dict[str, Any] = fixed | vars(reading) | {"values": values, "metric": metric, "cv": cv}
     fit_and_save(

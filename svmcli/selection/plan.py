@@ -158,10 +158,10 @@ def allows_choice(settings: Settings, choice: Choice) -> bool:
         return False
 
 
-def best_of_each_kernel(ranked: list[Candidate]) -> list[Choice]:
-    """From the best kernel to the worst."""
-    best: dict[str, Choice] = {}
+def best_of_each(ranked: list[Candidate], *fields: str) -> list[Choice]:
+    """The best candidate for each combination of these fields, from the best down."""
+    best: dict[tuple[Any, ...], Choice] = {}
     for candidate in ranked:
         if candidate.behind is not None:
-            best.setdefault(candidate.settings["kernel"], candidate.settings)
+            best.setdefault(tuple(map(candidate.settings.get, fields)), candidate.settings)
     return list(best.values())

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from svmcli.runtime import Control, Progress, quietly
 from svmcli.selection import grid
 from svmcli.selection.calibration import calibrate
 from svmcli.selection.grid import Choice, Values
-from svmcli.selection.plan import Plan, allows_choice, best_of_each_kernel
+from svmcli.selection.plan import Plan, allows_choice, best_of_each
 from svmcli.selection.race import Candidate, Race
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
@@ -32,6 +31,7 @@ LEAST_REFIT_SECONDS = 20
 GRID_CONFIDENCE, PLAN_CONFIDENCE = 2.5, 1.75
 ROUNDS, FINAL_ROUNDS = 3, 2  # of steps from the best, and of those on all rows of a big table
 EXPECTED, FINAL_EXPECTED = 50, 12  # candidates that those usually come to
+FINALISTS = 3  # kinds of model: more rows may change their order
 BIG_TABLE, SCREENED_ROWS = 6000, 5000
 ENOUGH_HELD_OUT = 15_000  # rows of a big table, after which more folds change no decision
 WHOLE_FIT_ROWS, CELL_SIZE = 60_000, 8000  # a larger table is fitted in cells
@@ -102,7 +102,7 @@ def tune(
 
     winner = replace(settings, **candidates[0].settings)
     note = f"Best: {grid.as_options(candidates[0].settings)}"
-    control = _reporting(control, lambda progress: replace(progress, note=note))
+    control = control.telling(lambda progress: replace(progress, note=note))
     control = replace(control, deadline=time.time() + allowance)
     control.report()
     model = fit_model(data, winner, control)
@@ -131,8 +131,8 @@ def _follow(plan: Plan, race: Race) -> None:
             if leader := race.leader:
                 choices = plan.steps(leader) + plan.variants(leader)
                 # The second kernel gets one round, since its opening may have missed its best.
-                for rival in best_of_each_kernel(race.ranking())[1:2] if number == 0 else ():
-                    choices += plan.steps(rival)
+                if number == 0 and (rivals := best_of_each(race.ranking(), "kernel")[1:]):
+                    choices += plan.steps(rivals[0])
                 race.run(race.enter(choices))
         race.finish()
 
@@ -161,13 +161,13 @@ def _search_big_table(
         return in_cells if wanted and allows_choice(settings, in_cells) else choice
 
     notices.info(f"Screening on {len(index):,} of the {len(rows):,} rows.")
-    screening = _reporting(control, partial(_as_stage, 0, split, 0, FINAL_EXPECTED, ""))
+    screening = control.telling(partial(_as_stage, 0, split, 0, FINAL_EXPECTED, ""))
     screen = Race(plan.sample, folds[index], k, settings, metric, PLAN_CONFIDENCE, screening)
     _follow(plan, screen)
     screened = [replace(c, settings=for_all_rows(c.settings)) for c in screen.ranking()]
-    finalists = best_of_each_kernel(screened)[:2]
+    finalists = best_of_each(screened, "kernel", "scale")[:FINALISTS]
     note = f"Best so far: {grid.as_options(screened[0].settings)}"
-    final = _reporting(control, partial(_as_stage, split, 1, screen.expected, 0, note))
+    final = control.telling(partial(_as_stage, split, 1, screen.expected, 0, note))
     race = Race(rows, folds, final_folds, settings, metric, PLAN_CONFIDENCE, final)
     race.expected = FINAL_EXPECTED
     rise = grid.nearest_power(growth**GAMMA_GROWTH)
@@ -192,11 +192,6 @@ def _as_stage(
         note=progress.note or note,
         share=start + (end - start) * progress.share,
     )
-
-
-def _reporting(control: Control, change: Callable[[Progress], Progress]) -> Control:
-    listener = control.on_progress
-    return replace(control, on_progress=listener and (lambda step: listener(change(step))))
 
 
 def _state_doubts(candidates: list[Candidate], race: Race, mention_edges: bool) -> None:

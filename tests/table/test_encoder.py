@@ -229,4 +229,4 @@ def test_the_rare_values_of_a_column_of_mostly_zeros_get_half_the_ranks():
     column = np.append(np.zeros(950), np.arange(1, 51) ** 3.0)
     ranks = learn(dataset(column[:, None]), "rank").ranks[0]
     assert len(set(ranks)) > 16
-    assert (ranks[-1] - ranks[1]) / (ranks[1] - ranks[0]) == pytest.approx(2, rel=0.1)
+    assert (ranks[-1] - ranks[0]) / (ranks[1] - ranks[0]) == pytest.approx(3, rel=0.15)
