@@ -19,7 +19,7 @@ NEVER_SEEN = [1e5, -1e19, 1e39, 1e99]
 def untidy(seed, rows=240):
     """Rows, their classes, and rows to predict. The seed also picks the shape."""
     random = np.random.default_rng(seed)
-    columns, classes = (3, 60)[seed % 2], (2, 2, 4)[seed % 3]
+    columns, classes = (3, 70)[seed % 2], (2, 2, 4)[seed % 3]
     y = random.integers(classes, size=rows)
     X = random.normal(size=(classes, columns))[y] / np.sqrt(columns)
     X = (X + random.normal(size=X.shape)).round(3)

@@ -48,10 +48,8 @@ class Kernel:
 
     def numpy_cost(self, rows: Features) -> float:
         """The time of one value in `matrix`, as a multiple of that for a few numbers under RBF."""
-        numbers = rows.dense.shape[1] + rows.codes.shape[1]
-        if self.name == "laplace":
-            return 1 + (rows.width if rows.mostly_filled else numbers) / 6
-        return 1 + rows.codes.shape[1] / 4
+        passes = rows.cells / max(len(rows), 1) if self.name == "laplace" else rows.codes.shape[1]
+        return 1 + passes / 5
 
     def matrix(self, left: Features, right: Features) -> Array:
         """The kernel value of each left row with each right row, in float64."""

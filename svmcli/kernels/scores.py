@@ -12,7 +12,7 @@ from svmcli.runtime import Control, bands
 
 # Some support vectors, the functions that they serve, and their coefficients in those.
 Block = tuple[Array, Array, Array]
-NUMPY_ENTRIES = 10_000_000  # kernel values that NumPy computes sooner than Numba loads
+NUMPY_ENTRIES = 15_000_000  # kernel values that NumPy computes sooner than Numba loads
 BAND_CELLS = 2**21  # kernel values that NumPy holds at a time
 USEFUL_ERROR = 0.3  # beside a margin of 1: with more, float32 leaves too many rows in doubt
 

@@ -14,7 +14,7 @@ from svmcli.kernels.packing import Packed, Packing
 from svmcli.kernels.simd import EXP2_ROUNDINGS, VECTOR_BYTES
 from svmcli.runtime import Control, bands
 
-NARROW = 48  # numeric columns up to which our own loop multiplies faster than BLAS
+NARROW = 64  # numeric columns up to which our own loop multiplies faster than BLAS
 WORTH_A_THREAD = 2**24  # multiply-adds
 TILE_SOURCES, TILE_TARGETS = 1024, 512
 FUSED_TARGETS = 2**14  # our own loop needs no tile, so it takes many

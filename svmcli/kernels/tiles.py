@@ -74,7 +74,8 @@ def arguments(
 @inlined
 def kernel_of(argument: Any, formula: Formula) -> Any:
     if formula.kind <= LAPLACE:
-        return exp2(smaller(argument, 0.0))
+        # Rounding may lift it above 0. Cutting it off there would bias every row's own value.
+        return exp2(smaller(argument, 1.0))
     if formula.kind == TANH:
         return 1.0 - 2.0 / (exp2(smaller(80.0, argument * (2 / math.log(2)))) + 1.0)
     power = argument

@@ -78,7 +78,11 @@ class Solver:
                 return self._kernel_solver.solve(terms, tol)
             problem = LinearProblem(Features.of(factor), terms)
             solution = _newton(problem, tol or ROUGH, self.control)
-            return _from_alphas(terms, solution, factor, tol or ROUGH)
+            solution = _from_alphas(terms, solution, factor, tol or ROUGH)
+            if solution.finished or self.control.expired:
+                return solution
+            # At a huge C, the interior point's alphas may lack the digits that its weights have.
+            return min(solution, self._kernel_solver.solve(terms, tol), key=lambda found: found.gap)
 
     def _within_the_tube(self, terms: Terms) -> Solution | None:
         """A constant that fits every target. Its objective is 0, so no relative gap would close."""

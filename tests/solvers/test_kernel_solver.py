@@ -82,7 +82,7 @@ def test_a_deadline_leaves_feasible_alphas_and_no_false_support(checks, impatien
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared-hinge"])
-@pytest.mark.parametrize("columns", [3, 60], ids=["narrow", "wide"])
+@pytest.mark.parametrize("columns", [3, 70], ids=["narrow", "wide"])
 @pytest.mark.parametrize("route", ["together", "in tiles", "one large class", "all hard"])
 def test_pairs_reach_the_optimum_on_every_route(route, columns, loss, monkeypatch):
     monkeypatch.setattr(pairs, "BATCH_TERMS", 100)
@@ -99,7 +99,7 @@ def test_pairs_reach_the_optimum_on_every_route(route, columns, loss, monkeypatc
     assert_optimal(X, y, weights, settings, 1e-4)
 
 
-@pytest.mark.parametrize("columns", [3, 60], ids=["narrow", "wide"])
+@pytest.mark.parametrize("columns", [3, 70], ids=["narrow", "wide"])
 def test_a_path_of_pairs_matches_separate_fits(columns, monkeypatch):
     monkeypatch.setattr(pairs, "SMALL_CLASS", 40)
     X, y = blobs(200, columns, classes=6)
@@ -115,7 +115,7 @@ def test_a_path_of_pairs_matches_separate_fits(columns, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["rbf", "laplace"])
-@pytest.mark.parametrize("columns", [4, 60], ids=["narrow", "wide"])
+@pytest.mark.parametrize("columns", [4, 70], ids=["narrow", "wide"])
 @pytest.mark.parametrize("huge", [300.0, 1e5, 1e9])
 def test_the_certificate_holds_beside_huge_cells(huge, columns, name):
     X, y = blobs(700, columns, apart=0.3)

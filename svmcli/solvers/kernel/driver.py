@@ -26,7 +26,7 @@ FINEST = 0.05  # of `tol`: a violation at which the gap usually holds with room 
 OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
 MOST_DOUBT = 0.3  # the objective's relative error if every rounding went the same way
 VANISHED = 1e-9  # |w|^2 as a share of what the alphas could make it
-KEPT_WHOLE = 4000  # wide rows whose whole matrix is cheaper than its rows one block at a time
+KEPT_WHOLE = 4000  # wide rows whose whole matrix, over a path of costs, is cheaper than its pieces
 TYPICAL_FREE = 700  # terms at the optimum of a problem on which SMO crawls
 
 
@@ -49,7 +49,10 @@ class KernelSolver:
         allowed = LIBSVM_VIOLATION * terms.scale
         if self.last is None:
             # A small block is solved in float64 sooner than float32's answer can be checked.
-            self._use_matrix(double=tol is not None and len(terms) <= BLAS_BLOCK)
+            double = tol is not None and len(terms) <= BLAS_BLOCK
+            self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
+            if tol is None and len(self.features) <= KEPT_WHOLE:
+                self.matrix.keep(self.matrix.everyone)
         alpha, bias = self._start(terms)
         self.matrix.errors.fill(0)
         scores, blocks, solver = self._scores(terms, alpha), 0, "block SMO"
@@ -59,7 +62,7 @@ class KernelSolver:
             rounded, blocks = self.matrix.dtype == np.float32, blocks + ascent.blocks
             if not reached and not self.control.expired and (rounded or ascent.crawling):
                 if rounded:
-                    self._use_matrix(double=True)
+                    self.matrix = KernelMatrix.of(self.kernel, self.features, True, self.control)
                     scores = self._scores(terms, alpha)
                 if ascent.crawling:
                     goal = allowed / 2 if tol is None else EXACT * terms.scale
@@ -80,11 +83,6 @@ class KernelSolver:
             if tol is None or close or not reached or self.control.expired or vanished:
                 return replace(solution, finished=close)
             allowed = tightened(allowed, solution.gap, tol)
-
-    def _use_matrix(self, double: bool) -> None:
-        self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
-        if len(self.features) <= min(KEPT_WHOLE, len(self.matrix.kept)):
-            self.matrix.keep(self.matrix.everyone)
 
     def _start(self, terms: Terms) -> tuple[Array, Array]:
         if self.last is None:
