@@ -79,7 +79,7 @@ class Solver:
             problem = LinearProblem(Features.of(factor), terms)
             solution = _newton(problem, tol or ROUGH, self.control)
             solution = _from_alphas(terms, solution, factor, tol or ROUGH)
-            if solution.finished or self.control.expired:
+            if solution.finished or self.control.expired or not self.kernel.is_radial:
                 return solution
             # At a huge C, the interior point's alphas may lack the digits that its weights have.
             return min(solution, self._kernel_solver.solve(terms, tol), key=lambda found: found.gap)
@@ -261,8 +261,10 @@ def _in_row_space(problem: LinearProblem, tol: float, control: Control) -> Solut
 
 def _from_alphas(terms: Terms, solution: Solution, factor: Array, tol: float) -> Solution:
     """A kernel model is its alphas, so it is they that must be certified."""
-    scores = factor @ (factor.T @ terms.coefficients(solution.alpha, len(factor)))
-    own = certify(terms, solution.alpha, solution.bias, scores)
+    # Before its first step, the interior point would make every row a support vector.
+    alpha = solution.alpha if solution.iterations else terms.first_alphas()
+    scores = factor @ (factor.T @ terms.coefficients(alpha, len(factor)))
+    own = certify(terms, alpha, solution.bias, scores)
     return replace(
         own, finished=own.gap <= tol, solver=solution.solver, iterations=solution.iterations
     )

@@ -81,6 +81,11 @@ def test_a_deadline_leaves_feasible_alphas_and_no_false_support(checks, impatien
     assert not alpha.all()
 
 
+def test_a_small_fit_without_time_has_no_support_vectors():
+    machine = fit_machine(examples(*blobs(100)), Settings(kernel="rbf"), Control(deadline=0))
+    assert machine.support.count == 0
+
+
 @pytest.mark.parametrize("loss", ["hinge", "squared-hinge"])
 @pytest.mark.parametrize("columns", [3, 70], ids=["narrow", "wide"])
 @pytest.mark.parametrize("route", ["together", "in tiles", "one large class", "all hard"])

@@ -72,16 +72,14 @@ class KernelSolver:
             doubt = 0.0
             if tol is not None and rounded:
                 bias, doubt = self._verify(terms, alpha, bias, scores)
-            solution = replace(
-                certify(terms, alpha, bias, scores), solver=solver, iterations=blocks
-            )
+            solution = certify(terms, alpha, bias, scores)
             self.last = terms, solution
             close = reached if tol is None else solution.gap <= tol * (1 - doubt)
             # A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap.
             size = solution.products.trace() / (alpha.sum() * self.diagonal.mean() or 1)
             vanished = not terms.margin.any() and size < VANISHED
             if tol is None or close or not reached or self.control.expired or vanished:
-                return replace(solution, finished=close)
+                return replace(solution, finished=close, solver=solver, iterations=blocks)
             allowed = tightened(allowed, solution.gap, tol)
 
     def _start(self, terms: Terms) -> tuple[Array, Array]:
@@ -140,9 +138,8 @@ class KernelSolver:
         """Solve for the rows that are nearest to moving, with the others held."""
         slopes, free = _slopes(terms, alpha, bias, scores), (alpha > 0) & (alpha < terms.cap)
         urges = np.full(len(scores), -np.inf)
-        np.maximum.at(
-            urges, terms.row, np.where(free, np.inf, np.where(alpha > 0, -slopes, slopes))
-        )
+        towards_inside = np.where(alpha > 0, -slopes, slopes)
+        np.maximum.at(urges, terms.row, np.where(free, np.inf, towards_inside))
         nearest = np.argsort(-urges)[: self._newton_side]
         index = np.flatnonzero(np.isin(terms.row, nearest))
         part, rows = terms.take(index).compacted()
@@ -159,11 +156,11 @@ class KernelSolver:
     def _verify(
         self, terms: Terms, alpha: Array, bias: Array, scores: Array
     ) -> tuple[Array, float]:
-        """Redo in float64 the scores that the gap depends on. Returns the biases to use, and a
-        bound on the relative error that is left in the objective.
+        """Redo in float64 the scores that the gap depends on.
 
         A term at the bound that its shortfall calls for adds exactly nothing to the gap, so only
-        those within their error's bound of another state need their true values.
+        those within their error's bound of another state need their true values. Returns the biases
+        to use, and a bound on the relative error that is left in the objective.
         """
         coefficients, errors = terms.coefficients(alpha, len(scores)), self.matrix.errors
         sources, sizes = np.flatnonzero(coefficients.any(axis=1)), np.abs(coefficients).sum(axis=1)
