@@ -1,7 +1,6 @@
 """`svm tune` without flags against gradient boosting: test error, and seconds from the file."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import sets
+from benchmarks.fits import Table
 from benchmarks.race import Run, contender, svm
 
-Table = Iterator[list[str]]
 SETS = "spam satellite letter adult flights churn cells hpc dna diamonds ames concrete".split()  # noqa: SIM905
 REGRESSION = ("diamonds", "ames", "concrete")
 

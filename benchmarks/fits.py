@@ -1,6 +1,5 @@
 """Races of the fit alone. Each function yields a table's header, then its rows."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,69 +12,10 @@ from benchmarks.race import Run, contender, geometric_mean, memory, ratio, svm
 
 Table = Iterator[list[str]]
 REGRESS = {"task": "regress", "epsilon": 0.1}
-KERNEL_CASES = [
-    ("letter", 10), ("shuttle", 10), ("adult", 1), ("flights:40000", 1),
-    ("fashion_mnist:20000", 10), ("fashion_mnist", 10), ("diamonds", 1),
-]  # fmt: skip
-
-
-def _gemm_rate() -> float:
-    square, times = np.ones((3000, 3000), np.float32), []
-    other = square.copy()
-    for _ in range(4):
-        started = time.perf_counter()
-        square @ other
-        times.append(time.perf_counter() - started)
-    return 2 * 3000**3 / min(times)
 
 
 def fastest(runs: list[Run]) -> Run:
     return min(runs, key=lambda run: (run.stopped, run.fit))
-
-
-def kernel() -> Table:
-    rate, fit_ratios, predict_ratios = _gemm_rate(), [], []
-    yield [
-        "Case", "Fit: ours", "intelex", "scikit-learn", "Ratio", f"At {rate / 1e9:.0f} GFLOP/s",
-        "Predict: ours / peer", "Ratio", "Score: ours / peer", "MB: ours / peer",
-    ]  # fmt: skip
-    for name, C in KERNEL_CASES:
-        files, regress = (
-            {"train": sets.path(name), "test": sets.path(name, "test")},
-            name == "diamonds",
-        )
-        ours = contender(
-            "ours", options={"kernel": "rbf", "C": C} | (REGRESS if regress else {}), **files
-        )
-        case = {"name": "SVR" if regress else "SVC", "options": {"C": C}, **files}
-        intelex = contender("peers", peer="intelex", **case)
-        plain = contender("peers", peer="scikit-learn", cap=max(5, intelex.fit), **case)
-        peer, mine = fastest([intelex, plain]), ours.figures
-        predict = min(run.figures["predict"] for run in (intelex, plain) if not run.stopped)
-        fit_ratios.append(peer.fit / ours.fit)
-        predict_ratios.append(predict / mine["predict"])
-        yield [
-            f"{name}, C = {C}",
-            *(run.show(run.fit) for run in (ours, intelex, plain)),
-            ratio(peer.fit, ours.fit),
-            f"{2 * mine['rows'] * mine['support'] * mine['columns'] / rate:.2g}",
-            f"{mine['predict']:.2g} / {predict:.2g}",
-            ratio(predict, mine["predict"]),
-            f"{mine['score']:.4f} / {peer.figures['score']:.4f}",
-            memory(ours, peer),
-        ]
-    yield [
-        "Geometric mean",
-        "",
-        "",
-        "",
-        geometric_mean(fit_ratios),
-        "",
-        "",
-        geometric_mean(predict_ratios),
-        "",
-        "",
-    ]
 
 
 def linear() -> Table:
