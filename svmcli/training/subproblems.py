@@ -50,7 +50,7 @@ class SubproblemFit:
     saturated: bool = False  # no larger C would change it
     history: tuple[float, ...] = ()
     solver: str = ""
-    iterations: int = 0
+    iterations: int | Array = 0  # with `function`, one count for each pair
     function: Array | None = None  # of each entry of `support`
 
 
@@ -191,7 +191,7 @@ def _certificate(fits: list[SubproblemFit], tol: float) -> Certificate:
         tol,
         finished=all(fit.finished for fit in fits),
         solvers=[fit.solver for fit in fits],
-        iterations=[fit.iterations for fit in fits],
+        iterations=np.hstack([fit.iterations for fit in fits]).tolist(),
     )
     epochs = zip(*(fit.history for fit in fits), strict=False)
     return replace(certificate, history=tuple(map(sum, epochs)))

@@ -90,7 +90,7 @@ def test_screening(form, monkeypatch):
     assert_optimal(*problem(form, 1500), 1e-4)
 
 
-@pytest.mark.parametrize("columns", [3, 60], ids=["narrow", "wide"])
+@pytest.mark.parametrize("columns", [3, 70], ids=["narrow", "wide"])
 @pytest.mark.parametrize("form", FORMS)
 def test_block_smo(form, columns, monkeypatch):
     monkeypatch.setattr(block_smo, "BLOCK", 24)
