@@ -76,7 +76,7 @@ class Settings:
             _one_of("--multiclass", self.multiclass, get_args(Scheme))
         if not self.custom_kernel:
             _one_of("--kernel", self.kernel, (*KERNELS, "module:function"))
-        if isinstance(self.gamma, str):
+        if self.gamma is None or isinstance(self.gamma, str):
             _one_of("--gamma", self.gamma, ("scale", "auto"), "a number")
         else:
             _within("--gamma", self.gamma, 1e-300, 1e300)
