@@ -16,7 +16,7 @@ import numpy as np
 
 from svmcli.errors import SvmError
 from svmcli.io.formats import open_table
-from svmcli.io.sources import Source, paths_of
+from svmcli.io.sources import Source, parts_of, paths_of
 from svmcli.settings import ReadOptions, Task
 from svmcli.table.dataset import Dataset
 from svmcli.table.inference.census import Census, Finisher, settle
@@ -66,7 +66,7 @@ def fill(store: Any, source: Source, options: ReadOptions, task: Task = "classif
 def plan(source: Source, options: ReadOptions, task: Task = "classify") -> Plan:
     """Refuses a table that cannot be read file by file."""
     paths = paths_of(source)
-    if not paths or any(path.is_fifo() for path in paths):
+    if len(paths) < len(parts_of(source)) or any(path.is_fifo() for path in paths):
         raise NotStreamableError("it is not in a file")
     made = read_by_plan(paths, options, task, lambda plan, _: plan)
     if made.schema.sparse_width or made.schema.text:

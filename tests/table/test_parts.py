@@ -83,3 +83,9 @@ def test_later_rows_change_a_kind_as_they_do_in_memory(read, small_blocks, late)
         chunked.fill(store, source, ReadOptions())
     assert store.schema.categorical == ("c",)
     assert store.schema == read(source).schema
+
+
+def test_a_table_that_is_partly_piped_is_not_streamed(tmp_path):
+    (tmp_path / "a.csv").write_text("x,label\n1,a\n2,b\n")
+    with pytest.raises(chunked.NotStreamableError):
+        chunked.plan([tmp_path / "a.csv", "-"], ReadOptions())
