@@ -119,6 +119,9 @@ def loss(
             "--cv would flatter this model: all the rows helped --select to choose its columns. "
             "Use a model trained without --select, or leave out --cv and give new rows."
         )
+    if cv and not reading.get("group") and model.origin and (group := model.origin.reading.group):
+        notices.info(f"Using --group {quoted(group)}, as in training.")
+        reading["group"] = group
     chunks, objective = labelled_rows(model, source, **reading), Objective.of(model)
     if not cv:
         return LossReport(objective, model.score_chunks(chunks, control), gradient)

@@ -122,7 +122,8 @@ def _train_in_memory(
             outline, data = _gaps_only(data), _sample(data, TRAINING_SAMPLE, settings)
             model = fit_store(store, settings, control)
     model = announced(model).with_origin(origin, outline)
-    rows = len(rows_that_count(outline, model.schema.classes))
+    outline = _as_judged(rows_that_count(outline, model.schema.classes), settings)
+    rows = len(outline) if settings.normal is None else int(np.sum(outline.labels == 1))
     _warn_if_all_are_support(model, rows)
     if settings.probability:
         model = calibrate(model, data, settings, control)

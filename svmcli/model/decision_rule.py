@@ -114,8 +114,10 @@ class DecisionRule:
         terms = np.maximum(self.shortfalls(scores, labels), 0)
         if self.squared:
             terms *= terms
-        if costs is not None:
-            terms *= costs[self.duel_table[0][labels]] if self.scheme == "ovo" else costs[0]
+        if costs is not None and self.scheme == "ovo":
+            terms *= costs[self.duel_table[0][labels]]
+        elif costs is not None:
+            terms *= costs if self.scheme == "ovr" else costs[0]
         return terms.sum(axis=1)
 
     def gradient(self, scores: Array, labels: Array) -> Array:

@@ -51,6 +51,7 @@ class Origin:
             decimal=options.decimal,
             encoding=options.encoding,
             header=options.header,
+            group=options.group,
             sheet=options.sheet,
             na_label=options.na_label,
         )

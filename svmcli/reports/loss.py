@@ -145,9 +145,12 @@ class LossReport:
         objective, rule = self.objective, self.objective.rule
         predicted = decide(rule, objective.calibration, scores)
         labels = predicted if data.labels is None else data.labels
+        weights = data.weights
+        if rule.scheme == "one-class" and data.labels is not None:  # only inliers are fitted
+            weights = np.where(data.labels == 1, 1.0 if weights is None else weights, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
             losses = rule.losses(scores, labels)
-            self.cost += objective.cost(scores, labels, data.weights)
+            self.cost += objective.cost(scores, labels, weights)
         places = objective.places(scores, labels)
         self.rows += len(data)
         self.loss += float(losses.sum())

@@ -25,7 +25,7 @@ def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
     if wanted is None or width <= wanted:
         return data
     if settings.task == "one-class" or settings.kernel == "precomputed":
-        raise UsageError("--select needs labels, and columns other than a precomputed kernel's.")
+        raise UsageError("--select cannot go with --task one-class or --kernel precomputed.")
     from svmcli.training.fit import fit_model  # which imports this module
 
     kept = np.arange(width)

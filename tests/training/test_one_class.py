@@ -16,6 +16,10 @@ def test_only_the_normal_rows_are_fitted_and_all_are_judged():
     alone = svmcli.train(rows[~faulty], task="one-class").model
     assert fit.model.decision_function(rows) == approx(alone.decision_function(rows))
     assert list(fit.cv["confusion"][list(fit.cv["classes"]).index("outlier")]) == [0, 20]
+    assert fit.rows == 180
+    assert svmcli.loss(fit.model, table).totals()["objective"] == approx(
+        alone.machine.certificate.objective
+    )
 
     ignored = svmcli.train(table, task="one-class", target="state")
     assert ignored.model.schema.classes == () and "accuracy" not in ignored.training

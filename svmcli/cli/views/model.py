@@ -1,5 +1,6 @@
 """A model on the screen: what it is, its equation, its weights and its certificate."""
 
+import math
 import shutil
 from typing import Any
 
@@ -54,6 +55,8 @@ def explain_crowded_margin(
     weights, bias = margin.without_noise(model).machine.weights, model.machine.bias
     if weights is None or model.settings.task != "classify" or model.machine.rule.squared:
         return
+    if math.isclose(model.machine.penalty, model.machine.certificate.objective):
+        return  # no row has a loss, so tied scores hide nothing
     if on_margin is None or rows is None:  # f(x) = 1 or -1 puts the larger class there
         crowded, which = not weights.any() and np.allclose(np.abs(bias), 1), "Most"
     else:

@@ -34,6 +34,7 @@ READING = record(
     decimal=optional(TEXT),
     encoding=TEXT,
     header=optional(FLAG),
+    group=optional(TEXT),
     sheet=optional(TEXT),
     na_label=optional(TEXT),
 )
