@@ -188,7 +188,8 @@ class Race:
             folds_run = numbers.start + step.share * len(numbers)
             done = min(settled + running * folds_run / self.k, self.expected)
             note = f"Best so far: {as_options(self.leader)}" if self.leader else ""
-            share = done / self.expected
+            # The first candidates also pay for encoding the folds; later ones are dropped early.
+            share = math.sqrt(done / self.expected)
             self.control.on_progress(Progress(None, int(done), self.expected, note, share))
 
 

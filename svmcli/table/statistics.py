@@ -68,7 +68,7 @@ class Summary:
         # Whole numbers are exact, so large ids and timestamps may differ in their last digits.
         noise = np.maximum(np.minimum(ROUNDING * largest, 0.5), np.spacing(largest))
         # What cancellation leaves of a zero is tiny, and has only a few significant bits.
-        mantissas = np.frexp([self.low, self.high])[0]
+        mantissas = np.frexp(np.nan_to_num([self.low, self.high]))[0]
         cancelled = (largest < 10 * ROUNDING) & (mantissas * 2**8 % 1 == 0).all(axis=0)
         return (span > noise) & ~cancelled
 

@@ -15,6 +15,7 @@ from svmcli.selection.search import Tuning
 USUAL_ROWS = 5
 SHARES = ("accuracy", "balanced_accuracy")
 TITLES = {"lam": "lambda", "learn_relevance": "relevance", "class_weight": "weights"}
+UNSET = {"scale": "auto", "learn_relevance": "no", "loss": "hinge"}
 # Viridis, which colour-blind readers can order too; from the winner down.
 SHADES = (
     "black on #fde725",
@@ -71,7 +72,7 @@ def _show_ranking(tuning: Tuning, limit: int) -> None:
     rows = [
         [
             rank,
-            *(_worded(entry.settings.get(name)) for name in names),
+            *(_worded(name, entry.settings.get(name)) for name in names),
             _score(tuning.metric, _comparable(tuning, entry)),
             entry.folds,
         ]
@@ -93,7 +94,8 @@ def _show_heat_map(tuning: Tuning) -> None:
     cells = {
         (entry.settings[axis], entry.settings["gamma"]): entry
         for entry in tuning.candidates
-        if axis and entry.settings | {axis: 0, "gamma": 0} == fixed | {axis: 0, "gamma": 0}
+        if axis and entry.folds
+        if entry.settings | {axis: 0, "gamma": 0} == fixed | {axis: 0, "gamma": 0}
         if axis in entry.settings and "gamma" in entry.settings
     }
     if len(cells) < 2:
@@ -146,7 +148,9 @@ def _comparable(tuning: Tuning, entry: Candidate) -> float | None:
     return tuning.score - sign_of(tuning.metric) * entry.behind
 
 
-def _worded(value: Any) -> Any:
+def _worded(name: str, value: Any) -> Any:
+    if value is None:
+        return UNSET.get(name)
     return "yes" if value is True else "squared" if value == "squared-hinge" else value
 
 
