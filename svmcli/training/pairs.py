@@ -209,6 +209,6 @@ def _joined(parts: list[SomePairs]) -> SubproblemFit:
         finished=all(fit.finished for fit in fits),
         saturated=all(fit.saturated for fit in fits),
         solver=", ".join(sorted({fit.solver for fit in fits} - {""})),
-        iterations=sum(fit.iterations for fit in fits),
+        iterations=np.concatenate([np.full(len(pairs), f.iterations) for pairs, f in parts])[order],
         function=np.concatenate(functions),
     )

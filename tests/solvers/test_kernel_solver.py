@@ -113,6 +113,7 @@ def test_a_path_of_pairs_matches_separate_fits(columns, monkeypatch):
     data, costs = examples(X, y), [0.1, 1, 10]
     path = fit_path(data, Settings(**options), costs, Control())
     for cost, rough in zip(costs, path, strict=True):
+        assert len(rough.certificate.iterations) == len(rough.bias)
         exact = fit_machine(data, Settings(C=cost, **options), Control(), small_rows=5000)
         np.testing.assert_allclose(
             rough.scores(data.features), exact.scores(data.features), atol=0.01

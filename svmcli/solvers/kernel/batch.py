@@ -65,8 +65,9 @@ def solve(
     square = matrix.square(np.zeros(sizes.max(), np.intp))
     vectors = steps.blank_vectors(sizes.max(), 1, matrix.dtype)
     allowed = min(LIBSVM_VIOLATION, tol / 4) if tol else LIBSVM_VIOLATION
+    passes = 0
     while True:
-        expired = matrix.control.expired
+        passes, expired = passes + 1, matrix.control.expired
         _solve_each(problems, square, vectors, np.inf if expired else allowed)
         alpha, scores = np.abs(problems.box.beta), problems.scores
         kept = np.flatnonzero(problems.solved[terms.own])
@@ -82,9 +83,8 @@ def solve(
         if allowed < LEAST_VIOLATION:
             problems.solved.fill(False)
     squares = np.bincount(terms.own, problems.box.beta * scores, count)
-    return replace(
-        solution, alpha=alpha, products=squares, finished=not expired, iterations=count
-    ), problems.solved
+    solution = replace(solution, alpha=alpha, products=squares, finished=not expired)
+    return replace(solution, iterations=passes), problems.solved
 
 
 @compiled
