@@ -55,6 +55,8 @@ def train(
     control = control or Control()
     backends.check(settings)
     _warn_of_idle_options(settings)
+    if settings.ngrams > 1 and not options.text:
+        notices.warning("--ngrams has no effect without --text COLUMN.")
     if options.group and not (cv or settings.probability):
         notices.info("Without --cv, --group only leaves its column out.")
     origin = Origin.of(source, options)

@@ -16,10 +16,10 @@ class Ability:
 
 
 ABILITIES = (
+    Ability("--task one-class", lambda s: s.task == "one-class", ("native", "libsvm")),
     Ability("--kernel", lambda s: s.kernel != "linear", ("native", "libsvm")),
     Ability("--hard-margin", lambda s: s.hard_margin, ("native",)),
     Ability("--nu", lambda s: s.nu, ("native", "libsvm")),
-    Ability("--task one-class", lambda s: s.task == "one-class", ("native", "libsvm")),
     Ability("--task regress", lambda s: s.task == "regress", ("native", "libsvm", "liblinear")),
     Ability("--no-bias", lambda s: not s.bias, ("native", "sgd", "liblinear")),
     Ability(

@@ -20,3 +20,11 @@ def test_separated_categories_need_no_word_about_ties(svm):
         "t.csv", index=False
     )
     assert "on the margin" not in svm("train", "t.csv").stderr
+
+
+def test_outliers_are_counted_apart_for_the_normal_class(svm):
+    iris = svm.data / "iris.train.csv"
+    others = (pd.read_csv(iris).species != "setosa").sum()
+    shown = svm("train", iris, "--task", "one-class", "--normal", "setosa", "--ngrams", 2)
+    assert f"normal rows, and {others} of {others} others" in shown.stdout
+    assert "--ngrams has no effect" in shown.stderr
