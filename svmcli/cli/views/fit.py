@@ -47,8 +47,10 @@ def _on_training_rows(fit: Fit) -> list[tuple[str, Any]]:
     if "rmse" in figures:
         return [("RMSE", f"{cell(figures['rmse'])} on {rows} (for new rows, add --cv 5)")]
     if fit.model.settings.normal is not None:  # the other rows were judged, but not fitted
-        others, normal = (f"{row[0]:,} of {sum(row):,}" for row in figures["confusion"])
-        return [("Outliers", f"{normal} normal rows, and {others} others")]
+        by_class = dict(zip(figures["classes"], figures["confusion"], strict=True))
+        called = list(by_class).index("outlier")
+        found = {name: f"{row[called]:,} of {sum(row):,}" for name, row in by_class.items()}
+        return [("Outliers", f"{found['inlier']} normal rows, and {found['outlier']} others")]
     if "outlier_share" in figures:
         return [("Outliers", f"{percent(figures['outlier_share'])} of {rows}")]
     return [("Accuracy", f"{percent(figures['accuracy'])} on {rows} (for new rows, add --cv 5)")]
