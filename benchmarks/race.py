@@ -86,7 +86,8 @@ def _once(arguments: list[str], cap: float, folder: str, variables: dict[str, st
     if process.returncode:
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{log.read_text()[-3000:]}")
     printed = json.loads(last[last.find("{") :]) if last.endswith("}\n") else {}
-    return Run(*json.loads(Path(folder, "usage").read_text()), False, printed)
+    seconds, megabytes = json.loads(Path(folder, "usage").read_text())
+    return Run(seconds - printed.get("repeats", 0), megabytes, False, printed)
 
 
 def memory(*runs: Run) -> str:

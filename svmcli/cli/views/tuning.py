@@ -94,9 +94,8 @@ def _show_heat_map(tuning: Tuning) -> None:
     cells = {
         (entry.settings[axis], entry.settings["gamma"]): entry
         for entry in tuning.candidates
-        if axis and entry.folds
-        if entry.settings | {axis: 0, "gamma": 0} == fixed | {axis: 0, "gamma": 0}
-        if axis in entry.settings and "gamma" in entry.settings
+        if axis and entry.folds and entry.settings.keys() == best.keys()
+        if fixed.items() <= entry.settings.items()
     }
     if len(cells) < 2:
         return
