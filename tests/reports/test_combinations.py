@@ -28,3 +28,22 @@ def test_outliers_are_counted_apart_for_the_normal_class(svm):
     shown = svm("train", iris, "--task", "one-class", "--normal", "setosa", "--ngrams", 2)
     assert f"normal rows, and {others} of {others} others" in shown.stdout
     assert "--ngrams has no effect" in shown.stderr
+
+
+def test_refits_keep_the_models_groups_together(tmp_path):
+    rng = np.random.default_rng(0)
+    person = np.arange(30).repeat(6)
+    table = pd.DataFrame(rng.normal(size=(30, 4))[person] + rng.normal(0, 0.01, (180, 4)))
+    table = table.add_prefix("x").assign(person=person, label=rng.integers(0, 2, 30)[person])
+    fit = svmcli.train(table, kernel="rbf", gamma=3.0, group="person", cv=5)
+    svmcli.save(fit.model, tmp_path / "model.joblib")
+    totals = svmcli.loss(svmcli.load(tmp_path / "model.joblib"), table, cv=5).totals()
+    assert totals["status_counts"]["misclassified"] > 50  # the labels are random
+
+
+def test_row_weights_count_without_labels():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=60), "w": rng.choice([0, 0.5, 3], 60)})
+    model = svmcli.train(table, task="one-class", weight="w").model
+    objective = svmcli.loss(model, table).totals()["objective"]
+    assert objective == approx(model.machine.certificate.objective)

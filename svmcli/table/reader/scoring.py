@@ -51,6 +51,8 @@ def read_scoring(
     as the class at that position.
     """
     purpose = Purpose(keep_empty=not labelled, head_characters=HEAD_CHARACTERS)
+    if not labelled:
+        schema, options = replace(schema, weight=None), replace(options, weight=None, group=None)
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
     carrier = _Carrier() if all_columns else None
@@ -139,7 +141,7 @@ def _drafts(
         yield matrix_draft(part, schema, labelled), None
         return
     schema = replace(schema, gap_words=(*schema.gap_words, *options.na))
-    options = replace(options, na=schema.gap_words, group=None)
+    options = replace(options, na=schema.gap_words)
     expected = Expected(partial(find_start, schema), reads_indices(schema), purpose)
     with open_table(part, options, expected) as table:
         if isinstance(table, SparseTable):
@@ -169,7 +171,7 @@ def _plan(table: Table, names: Names, schema: Schema, options: ReadOptions, labe
         signs=signs,
         target=target,
         target_sign=schema.target_sign or ANY_CURRENCY,
-        weight=weight if labelled else None,
+        weight=weight,
     )
     regress = labelled and not schema.classes
     as_in_training = schema.decimal == "," and table.delimiter in (";", "\t", "|")
