@@ -6,7 +6,7 @@ from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say
 from svmcli.cli.options import ModelPath
 from svmcli.errors import UsageError
-from svmcli.io.atomic import check_destination, write_atomically
+from svmcli.runtime.atomic import check_destination, write_atomically
 
 
 def export(

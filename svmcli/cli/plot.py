@@ -17,7 +17,7 @@ from svmcli.cli.messages import printable, say, say_if_waiting
 from svmcli.cli.options import ModelPath, Normal, TrustedKernel
 from svmcli.cli.reading_options import LabelledReading
 from svmcli.errors import UsageError
-from svmcli.io.atomic import check_destination, write_atomically
+from svmcli.runtime.atomic import check_destination, write_atomically
 
 KINDS = ("png", "svg", "pdf", "html")
 # Each other view, and which of the options that add to a picture it takes.

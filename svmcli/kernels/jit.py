@@ -14,7 +14,7 @@ from numba.core import caching, event, serialize
 from numba.core.runtime import rtsys
 
 from svmcli.errors import SvmError, notices
-from svmcli.io.atomic import write_atomically
+from svmcli.runtime.atomic import write_atomically
 
 # Helpers of a compiled loop allocate nothing, so they need not count references to its arrays.
 _INLINED: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}

@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from svmcli.errors import SvmError, UsageError, notices
-from svmcli.io.atomic import PathName, check_destination, write_atomically
 from svmcli.kernels.definitions import import_kernel
 from svmcli.model.file.migration import from_format_1
 from svmcli.model.file.model_fields import MODEL, check_model
 from svmcli.model.model import Model
+from svmcli.runtime.atomic import PathName, check_destination, write_atomically
 
 FORMAT = 2
 KIND = "svmcli model"
