@@ -24,7 +24,7 @@ LONG_FIT_ROWS = 100_000  # from which a whole kernel fit takes minutes on a few 
 LARGE_TABLE_BYTES = 2**25  # from which a second copy is worth avoiding
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
-CHEAP_SCORES = 5 * 10**7  # one-vs-one has a score for each row and pair of classes
+CHEAP_SCORES = 2 * 10**7  # one-vs-one has a score for each row and pair of classes
 SCALES = {
     "none": "none, numbers are used as they are",
     "standard": "standard, each numeric column to mean 0 and deviation 1",

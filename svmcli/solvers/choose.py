@@ -36,6 +36,7 @@ WIDE_SYSTEM, WIDE_ROWS, MANY_TERMS = 600, 150, 1500
 FLOP = 2e-11  # in a large matrix product
 CELL = 1e-9  # of a table or matrix, read from memory
 TERM = 5e-8  # all the other arithmetic on one term, in a Newton step or a sweep
+MISS, CACHED_TERMS = 2e-7, 400_000  # a visit in random order, once terms outgrow the cache
 CALL = 2e-5  # a few NumPy calls on small arrays
 WORTH_NUMBA = 0.4  # twice what loading it takes, since coordinate descent may yet hand over
 NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
@@ -208,6 +209,8 @@ def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float]:
     k, one_pass = terms.functions, _pass_seconds(rows)
     visit = TERM + min(k, 2) * one_pass / len(rows)
     scoring = 5 * CALL + 2 * one_pass * (1 + k / 8) + 3 * TERM * len(rows) + 6 * CELL * len(terms)
+    if len(terms) > CACHED_TERMS:
+        return visit + MISS, scoring + MISS * len(rows)
     return visit, scoring
 
 

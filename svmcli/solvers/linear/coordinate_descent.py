@@ -29,7 +29,7 @@ ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
 ENTERING = 2  # terms for each row that may join the working set in one round, at least
 REACH = 0.05  # of a typical margin: terms further than this from moving are left out
 SWEEP_VISITS = 300  # what starting a sweep costs, in visits to a term
-FIRST_SHARE = 0.3  # of the allowed work, which may be spent before the gap falls at all
+FIRST_SHARE, HALVED_SHARE = 0.1, 0.3  # of the allowed work: before the gap halves, and after
 PATIENCE = 100  # rounds in a row in which neither bound improves make a stall
 
 
@@ -65,7 +65,7 @@ def solve(
             best, best_index = now, index
         control.report(min(best.gap, 1.0))
         # Beyond a first share, the allowance is earned by the digits that the gap has lost.
-        headway = max(FIRST_SHARE, digits_done(best.gap, tol))
+        headway = FIRST_SHARE if best.gap > 0.5 else max(HALVED_SHARE, digits_done(best.gap, tol))
         if best.gap <= tol or waited > PATIENCE or spent > headway * most_visits or control.expired:
             break
     alpha = np.zeros(len(problem.terms))
