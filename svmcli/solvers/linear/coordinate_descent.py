@@ -29,7 +29,9 @@ ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
 ENTERING = 2  # terms for each row that may join the working set in one round, at least
 REACH = 0.05  # of a typical margin: terms further than this from moving are left out
 SWEEP_VISITS = 300  # what starting a sweep costs, in visits to a term
-FIRST_SHARE, HALVED_SHARE = 0.1, 0.3  # of the allowed work: before the gap halves, and after
+FIRST_SHARE = 0.3  # of the allowed work, which may be spent before the gap falls at all
+# On a table so large that a failed try costs many seconds, the gap must halve within less.
+LARGE_SHARE, LARGE_CELLS, LARGE_TERMS = 0.1, 10**7, 400_000
 PATIENCE = 100  # rounds in a row in which neither bound improves make a stall
 
 
@@ -46,6 +48,7 @@ def solve(
     Gives up unfinished once it looks like taking more than `most_visits`.
     """
     descent = _Descent(problem, start)
+    large = problem.features.cells > LARGE_CELLS or len(problem.terms) > LARGE_TERMS
     best, best_index, waited, spent = None, None, 0, 0.0
     lowest, highest = np.inf, -np.inf
     while True:
@@ -65,7 +68,9 @@ def solve(
             best, best_index = now, index
         control.report(min(best.gap, 1.0))
         # Beyond a first share, the allowance is earned by the digits that the gap has lost.
-        headway = FIRST_SHARE if best.gap > 0.5 else max(HALVED_SHARE, digits_done(best.gap, tol))
+        headway = max(FIRST_SHARE, digits_done(best.gap, tol))
+        if large and best.gap > 0.5:
+            headway = LARGE_SHARE
         if best.gap <= tol or waited > PATIENCE or spent > headway * most_visits or control.expired:
             break
     alpha = np.zeros(len(problem.terms))
