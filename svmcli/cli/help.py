@@ -44,7 +44,7 @@ class Command(TyperCommand):
         parameter: Any
         for parameter in self.get_params(ctx):
             usual = "Arguments" if isinstance(parameter, TyperArgument) else "Options"
-            heading = getattr(parameter, "rich_help_panel", None) or usual
+            heading = parameter.rich_help_panel or usual
             sections[heading].append((_spelling(parameter), parameter.help))
         for heading, records in sections.items():
             if records:
