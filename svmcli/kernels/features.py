@@ -16,6 +16,8 @@ Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have 
 
 # One cell of a table counted with bincount takes as long as this many BLAS multiply-adds.
 BINCOUNT_COST = 100
+# SciPy adds up a whole row at once, five times as fast. From so many cells, that repays its import.
+WORTH_SCIPY = 750_000
 # Shares of filled cells: above the first, dense rows win; below the second, sparse products do.
 MOSTLY_FILLED, VERY_SPARSE = 0.1, 0.03
 NARROW = 32  # columns, which cost next to nothing to fill in
@@ -173,15 +175,23 @@ class Features:
 
         if self.sparse is not None and not self._sparse_start:
             return self.sparse
-        known = self.codes >= 0
-        starts = np.append(0, known.sum(axis=1).cumsum())
-        indicators = csr_array(
-            (np.ones(starts[-1]), self.codes[known], starts), (len(self), self.levels)
-        )
+        indicators = self._indicators()
+        indicators.eliminate_zeros()
         rest = [] if self.sparse is None else [self.sparse]
         return hstack([csr_array(self.dense), indicators, *rest], format="csr")
 
+    def _indicators(self) -> Sparse:
+        """Rows x levels, with a stored 0 where a row has no level."""
+        from scipy.sparse import csr_array
+
+        codes = self.codes.ravel()
+        starts = np.arange(len(self) + 1) * self.codes.shape[1]
+        cells = (codes >= 0).astype(float), np.maximum(codes, 0), starts
+        return csr_array(cells, (len(self), self.levels))
+
     def _sums_by_level(self, values: Array) -> Array:
+        if values.shape[1] > 1 and values.shape[1] * self.codes.size > WORTH_SCIPY:
+            return (self._indicators().T @ values).T
         sums = np.zeros((values.shape[1], self.levels + 1))
         columns = np.ascontiguousarray(values.T)
         for codes in np.add(self.codes.T, 1, dtype=np.intp, order="C"):

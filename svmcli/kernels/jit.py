@@ -16,13 +16,18 @@ from numba.core.runtime import rtsys
 from svmcli.errors import SvmError, notices
 from svmcli.runtime.atomic import write_atomically
 
-# Helpers of a compiled loop allocate nothing, so they need not count references to its arrays.
-_INLINED: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-inlined: Callable[[Callable[..., Any]], Any] = njit(**_INLINED)
+# Our loops allocate nothing, so they need not count references to arrays. That counting, and
+# entry points that nothing calls, would be half of the time that compiling takes.
+_LEAN: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def inlined(function: Callable[..., Any], **options: Any) -> Any:
+    """A helper of compiled loops, which Python cannot call."""
+    return njit(function, forceinline=True, no_cpython_wrapper=True, **_LEAN, **options)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    loop: Any = njit(function, nogil=True, error_model="numpy")
+    loop: Any = njit(function, nogil=True, **_LEAN)
     try:
         loop._cache = _CheckedCache(function)
     except RuntimeError:  # no folder to keep a cache in

@@ -11,20 +11,22 @@ from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.kernels.jit import compiled
 
 
+def numeric_squares(rows: Array, vectors: Array, summands: Array) -> Array:
+    """The squared slope at each row, along each of its numbers."""
+    slopes = np.zeros_like(rows)
+    _add_slopes(rows, vectors, summands, slopes)
+    return slopes**2
+
+
 @compiled
-def add_numeric_squares(
-    rows: Array, vectors: Array, summands: Array, places: Array, squares: Array
-) -> None:
-    """Add the squared slopes at each row to its place in `squares`, which has a row for each."""
+def _add_slopes(rows: Array, vectors: Array, summands: Array, slopes: Array) -> None:
     for i in range(len(rows)):
-        row, slopes = rows[i], np.zeros(rows.shape[1], rows.dtype)
+        row, out = rows[i], slopes[i]
         for s in range(len(vectors)):
             vector, summand = vectors[s], summands[i, s]
             for j in range(len(row)):
                 rise = summand if row[j] > vector[j] else -summand
-                slopes[j] += rise if row[j] != vector[j] else np.float32(0)
-        for j in range(len(row)):
-            squares[places[i], j] += slopes[j] ** 2
+                out[j] += rise if row[j] != vector[j] else np.float32(0)
 
 
 def indicator_squares(rows: Sparse, vectors: Sparse, summands: Array) -> Array:

@@ -16,7 +16,7 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.factor import gram_factor
 from svmcli.kernels.features import Array, Features
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import Solution, certify
+from svmcli.solvers.certificate import Solution, certify, digits_done
 from svmcli.solvers.linear import interior_point, screening
 from svmcli.solvers.linear.blocks import BLOCK_TERMS, BlocksInMemory
 from svmcli.solvers.linear.linear_problem import LinearProblem
@@ -41,6 +41,9 @@ CALL = 2e-5  # a few NumPy calls on small arrays
 WORTH_NUMBA = 0.4  # twice what loading it takes, since coordinate descent may yet hand over
 NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each class
 EASY_FIT = 16  # scorings of all rows: what coordinate descent costs even on an easy problem
+FIRST_SHARE = 0.3  # of Newton's time, which coordinate descent may spend before the gap falls
+LARGE_SHARE = 0.04  # the same on a table so large that a fruitless try would cost seconds
+LARGE_CELLS, LARGE_TERMS = 10**7, 400_000
 
 
 class Solver:
@@ -153,8 +156,12 @@ class Solver:
             return newton(problem, tol, control)
         from svmcli.solvers.linear import coordinate_descent
 
-        work = scoring / visit, seconds / visit
-        first = coordinate_descent.solve(problem, tol, control, *work, start=self._last)
+        def allowed_visits(gap: float) -> float:
+            return _earned_share(problem, gap, tol) * seconds / visit
+
+        first = coordinate_descent.solve(
+            problem, tol, control, scoring / visit, allowed_visits, start=self._last
+        )
         if first.gap <= tol or control.expired or seconds == math.inf:
             return first
         self._handed_over = True
@@ -212,6 +219,14 @@ def _descent_seconds(rows: Features, terms: Terms) -> tuple[float, float]:
     if len(terms) > CACHED_TERMS:
         return visit + MISS, scoring + MISS * len(rows)
     return visit, scoring
+
+
+def _earned_share(problem: LinearProblem, gap: float, tol: float) -> float:
+    """The share of Newton's time that coordinate descent may take to reach this gap."""
+    share = FIRST_SHARE
+    if problem.features.cells > LARGE_CELLS or len(problem.terms) > LARGE_TERMS:
+        share = float(np.interp(gap, [0, 1], [FIRST_SHARE, LARGE_SHARE]))
+    return max(share, digits_done(gap, tol))
 
 
 def _better(one: Solution, other: Solution, tol: float) -> Solution:

@@ -24,7 +24,7 @@ from svmcli.table.inference.plan import Plan
 from svmcli.table.reader.drafting import draft_part, read_by_plan
 from svmcli.table.statistics import Sweep
 
-CHUNK_CELLS = 2**20
+CHUNK_CELLS = 2**19
 
 
 class NotStreamableError(SvmError):

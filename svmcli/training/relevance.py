@@ -116,8 +116,8 @@ def _squared_slopes(
             members = entries.vector[own]
             summands = kernel_values[own_rows].take(members, axis=1)
             summands *= entries.value[own]
-            slopes.add_numeric_squares(
-                numbers[0][own_rows], numbers[1][members], summands, own_rows, at_probes
+            at_probes[own_rows] += slopes.numeric_squares(
+                numbers[0][own_rows], numbers[1][members], summands
             )
             if present:
                 others += slopes.indicator_squares(

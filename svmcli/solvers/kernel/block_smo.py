@@ -23,6 +23,7 @@ from svmcli.solvers.kernel.variables import Variables, estimated_gap
 
 BLOCK = 1792  # variables, where the steps make the rows of the square as they need them
 BLAS_BLOCK = 512  # where the whole square must be computed first
+CHEAP_BLOCK = 3200  # whose square stays in cache, so that its steps cost next to nothing
 ROOM = 1.8  # a block has room for this many times the free variables, or for all if that is all
 FEW = 128  # variables, among which recursion saves nothing
 RESTING = 0.5  # a variable rests if it is this share of the violation away from moving
@@ -37,7 +38,7 @@ class Ascent:
     matrix: KernelMatrix
     groups: int  # of variables that keep their sum; 0 for single steps
     constant: float
-    finest: float  # a last block goes on to this violation: its steps cost next to nothing
+    finest: float  # a last block goes on to this violation, if it is cheap
     # The `work` to give up at, given the free variables and whether the optimum is far off.
     patience: Callable[[int, bool], float]
     control: Control
@@ -70,7 +71,9 @@ class Ascent:
             size = self._block_size(free)
             if count <= min(ROOM * size, self._largest_block()):
                 block, chosen = state, np.arange(count)
-                goal = min(0.9 * allowed, max(self.finest, noise))
+                goal = 0.9 * allowed
+                if count <= CHEAP_BLOCK:
+                    goal = min(goal, max(self.finest, noise))
             else:
                 chosen = self._choose(state, rise, fall, chosen, size)
                 block, goal = state.take(chosen), max(0.9 * allowed, INNER * violation)
@@ -129,8 +132,9 @@ class Ascent:
             sides = [np.where(owned, side, -FAR) for owned in owners for side in sides]
         each = (size - len(kept)) // len(sides)
         chosen = np.zeros(len(free), bool)
-        for index in (kept, *(np.argpartition(side, -each)[-each:] for side in sides)):
-            chosen[index] = True
+        chosen[kept] = True
+        for side in sides:
+            chosen[_most_urgent(side, each)] = True
         return np.flatnonzero(chosen)
 
     def _solve_block(self, block: Variables, centre: Array, goal: float) -> Array:
@@ -160,3 +164,11 @@ class Ascent:
         scores = self.matrix.sums(others.rows, moved.rows, coefficients)
         bias = self.constant * moved.terms.signed_sums(alpha) if self.constant else None
         others.g[:] -= others.terms.sign * others.terms.values(scores, bias)
+
+
+def _most_urgent(leads: Array, count: int) -> Array:
+    """Variables that cannot move are left out first: their ties would slow NumPy tenfold."""
+    movable = np.flatnonzero(leads > -FAR / 2)
+    if len(movable) <= count:
+        return movable
+    return movable[np.argpartition(leads[movable], -count)[-count:]]

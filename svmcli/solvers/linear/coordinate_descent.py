@@ -9,14 +9,14 @@ The biases stay free as the multipliers of an augmented Lagrangian: each acts as
 constant feature, whose origin moves to where that weight points. Stops at a duality gap of `tol`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from svmcli.kernels.features import Array
 from svmcli.runtime import Control
-from svmcli.solvers.certificate import Solution, digits_done
+from svmcli.solvers.certificate import Solution
 from svmcli.solvers.linear import sweeps
 from svmcli.solvers.linear.linear_problem import LinearProblem
 
@@ -29,9 +29,6 @@ ROUND_GOAL = 0.1  # of its first worst violation, at which a round may end
 ENTERING = 2  # terms for each row that may join the working set in one round, at least
 REACH = 0.05  # of a typical margin: terms further than this from moving are left out
 SWEEP_VISITS = 300  # what starting a sweep costs, in visits to a term
-FIRST_SHARE = 0.3  # of the allowed work, which may be spent before the gap falls at all
-# On a table so large that a failed try costs many seconds, the gap must halve within less.
-LARGE_SHARE, LARGE_CELLS, LARGE_TERMS = 0.1, 10**7, 400_000
 PATIENCE = 100  # rounds in a row in which neither bound improves make a stall
 
 
@@ -40,15 +37,14 @@ def solve(
     tol: float,
     control: Control,
     round_visits: float,
-    most_visits: float,
+    allowed_visits: Callable[[float], float],
     start: Solution | None = None,
 ) -> Solution:
     """Work is counted in visits to a term: `round_visits` is what a round's scoring is worth.
 
-    Gives up unfinished once it looks like taking more than `most_visits`.
+    Gives up unfinished once it has spent more than is allowed for the gap that it has reached.
     """
     descent = _Descent(problem, start)
-    large = problem.features.cells > LARGE_CELLS or len(problem.terms) > LARGE_TERMS
     best, best_index, waited, spent = None, None, 0, 0.0
     lowest, highest = np.inf, -np.inf
     while True:
@@ -67,11 +63,8 @@ def solve(
         if best is None or now.gap < best.gap or now.primal < best.primal:
             best, best_index = now, index
         control.report(min(best.gap, 1.0))
-        # Beyond a first share, the allowance is earned by the digits that the gap has lost.
-        headway = max(FIRST_SHARE, digits_done(best.gap, tol))
-        if large and best.gap > 0.5:
-            headway = LARGE_SHARE
-        if best.gap <= tol or waited > PATIENCE or spent > headway * most_visits or control.expired:
+        fruitless = waited > PATIENCE or spent > allowed_visits(best.gap)
+        if best.gap <= tol or fruitless or control.expired:
             break
     alpha = np.zeros(len(problem.terms))
     alpha[best_index] = best.alpha

@@ -1,16 +1,14 @@
 """One pass of dual coordinate descent, over rows of numbers, categories and sparse cells."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.jit import compiled, inlined
 from svmcli.solvers.problem import Terms
 
-# As `inlined`, but free to add in any order, so that a sum is vectorised.
-_ANY_ORDER: dict[str, Any] = {"fastmath": {"reassoc"}, "forceinline": True, "_nrt": False}
 ROOT_STEPS = 30  # far more than the three or so that a row usually takes
 
 # A run is a term, or all the rivals of one row. Its norm includes the bias's constant feature.
@@ -52,7 +50,7 @@ def unpacked(rows: Features) -> tuple[Any, ...]:
     return dense, codes, rows.levels, starts.astype(np.uint64), columns, cells
 
 
-@njit(**_ANY_ORDER)
+@partial(inlined, fastmath={"reassoc"})  # free to add in any order, so the sum is vectorised
 def _dot(rows: Any, row: int, weights: Array) -> float:
     dense, codes, levels, starts, columns, cells = rows
     of_levels, of_sparse = weights[dense.shape[1] :], weights[dense.shape[1] + levels :]
