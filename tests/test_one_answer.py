@@ -1,5 +1,7 @@
 """Every way of predicting gives one answer, on tables with outliers, sentinels and duplicates."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,9 +120,22 @@ def test_float32_stays_within_its_bound(seed, layout, name):
         packed = evaluator.pack(vectors)
         values = evaluator.matrix(evaluator.pack(features), evaluator.columns(packed))[:, : len(y)]
         assert (np.abs(values - true) <= evaluator.rounding_bounds(packed) + 1e-15).all()
-    for functions in (1, 3):
-        coefficients = random.normal(size=(len(y), functions))
+    for functions, size in product((1, 3), (1, 30)):  # larger errors are bounded row by row
+        coefficients = size * random.normal(size=(len(y), functions))
         block = np.arange(len(y)), np.arange(functions), coefficients
         scores = KernelScores(kernel, vectors, [block], np.zeros(functions))
         rough, errors = scores.rough(features, Control())
         assert (np.abs(rough - scores.exact(features, Control())) <= errors).all()
+
+
+@pytest.mark.parametrize("far", [1, 30, 1e4, 1e30])
+def test_wide_rows_have_closer_bounds_of_their_own(far):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(400, 500))
+    rows[300:] *= far
+    block = np.arange(200), np.arange(2), 5 * random.normal(size=(200, 2))
+    scores = KernelScores(Kernel("rbf", 1 / 500), Features.of(rows[:200]), [block], np.ones(2))
+    rough, errors = scores.rough(Features.of(rows), Control())
+    true = by_differences("rbf", 1 / 500, rows, rows[:200]) @ block[2] + 1
+    assert (np.abs(rough - true) <= errors).all()
+    assert errors.shape == (400, 2) and (errors[:300] < scores._single.errors / 3).all()

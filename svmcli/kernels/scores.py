@@ -1,7 +1,8 @@
 """A kernel model's decision functions: sums over its support vectors, for any number of rows."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,18 @@ Block = tuple[Array, Array, Array]
 NUMPY_ENTRIES = 15_000_000  # kernel values that NumPy computes sooner than Numba loads
 BAND_CELLS = 2**21  # kernel values that NumPy holds at a time
 USEFUL_ERROR = 0.3  # beside a margin of 1: with more, float32 leaves too many rows in doubt
+SMALL_ERROR = 0.01  # leaves so few in doubt that a closer bound would save nothing
 
 
 class KernelScores:
     def __init__(self, kernel: Kernel, vectors: Features, blocks: list[Block], bias: Array) -> None:
         self.kernel, self.vectors, self.blocks, self.bias = kernel, vectors, blocks, bias
-        self._prepared: dict[Any, _CompiledScores] = {}
 
     def exact(self, features: Features, control: Control) -> Array:
         if not self._is_small(features):
-            return self._compiled(np.float64).scores(features, control)
+            scores, _ = self._double.sums(features, control)
+            scores += self.bias
+            return scores
         scores = np.tile(self.bias, (len(features), 1))
         for band in bands(len(features), 1 + BAND_CELLS // (1 + len(self.vectors)), 1):
             values = self.kernel.matrix(features.take(band), self.vectors)
@@ -34,11 +37,12 @@ class KernelScores:
         return scores
 
     def rough(self, features: Features, control: Control) -> tuple[Array, Array]:
-        """Scores from float32 kernel values where that pays, and each function's error bound."""
-        if self.kernel.is_radial and not self._is_small(features):
-            single = self._compiled(np.float32)
-            if np.median(single.errors) < USEFUL_ERROR:
-                return single.scores(features, control), single.errors
+        """Scores from float32 kernel values where that pays, and bounds on their errors."""
+        may_pay = self.kernel.is_radial and not self._is_small(features)
+        if may_pay and np.median(self._single.errors) < USEFUL_ERROR:
+            sums, errors = self._single.bounded_sums(features, control)
+            sums += self.bias
+            return sums, errors
         return self.exact(features, control), np.zeros(len(self.bias))
 
     def _is_small(self, features: Features) -> bool:
@@ -47,42 +51,85 @@ class KernelScores:
             return not entries
         return entries * self.kernel.numpy_cost(self.vectors) < NUMPY_ENTRIES
 
-    def _compiled(self, dtype: Any) -> "_CompiledScores":
-        if dtype not in self._prepared:
-            self._prepared[dtype] = _CompiledScores(self, dtype)
-        return self._prepared[dtype]
+    @cached_property
+    def _double(self) -> "_CompiledSums":
+        return _CompiledSums(self, np.float64)
+
+    @cached_property
+    def _single(self) -> "_BoundedSums":
+        return _BoundedSums(self)
 
 
-class _CompiledScores:
+class _CompiledSums:
     """The support vectors, laid out for the compiled loops in one float width."""
 
     def __init__(self, model: KernelScores, dtype: Any) -> None:
         from svmcli.kernels.sums import TILE_SOURCES, KernelSums, Summands
 
-        self.bias, self.count = model.bias, len(model.vectors)
+        self.functions, self.count = len(model.bias), len(model.vectors)
         self.evaluator = KernelSums(model.kernel, model.vectors, dtype)
-        self.errors = np.zeros(len(model.bias))  # a bound for each function, on any row
-        self.summands = []
-        for members, row, function, value in _regrouped(model.blocks, TILE_SOURCES):
-            packed = self.evaluator.pack(model.vectors.take(members))
-            self.summands.append(Summands(packed, row, function, value))
-            bounds = self.evaluator.rounding_bounds(packed)[row] * np.abs(value)
-            self.errors += np.bincount(function, bounds, len(model.bias))
+        self.summands = [
+            Summands(self.evaluator.pack(model.vectors.take(members)), *entries)
+            for members, *entries in _regrouped(model.blocks, TILE_SOURCES)
+        ]
 
-    def scores(self, features: Features, control: Control) -> Array:
-        evaluator, scores = self.evaluator, np.empty((len(self.bias), len(features)))
+    def sums(self, features: Features, control: Control) -> tuple[Array, Array]:
+        """Rows x functions, and each row's offset once it is packed."""
+        evaluator = self.evaluator
+        sums, offsets = np.empty((self.functions, len(features))), np.empty(len(features))
 
-        def score(band: slice) -> None:
-            sums = evaluator.band_sums(
-                evaluator.pack(features.take(band)), self.summands, len(scores)
-            )
-            np.add(sums, self.bias[:, None], out=scores[:, band])
+        def add_up(band: slice) -> None:
+            packed = evaluator.pack(features.take(band))
+            sums[:, band] = evaluator.band_sums(packed, self.summands, self.functions)
+            offsets[band] = packed.rows[:, 0]
 
+        pieces = evaluator.target_bands(len(features), self.count, self.functions, control)
         with control.blas_threads(1):
-            control.share(
-                score, evaluator.target_bands(len(features), self.count, len(scores), control)
+            control.share(add_up, pieces)
+        return sums.T, offsets
+
+
+class _BoundedSums(_CompiledSums):
+    """In float32. `errors` has a bound for each function, which holds on any row.
+
+    On wide rows most of that is the matrix product's error, at a kernel value near 1. Most values
+    are far smaller, so that part is then added up row by row, as further functions.
+    """
+
+    def __init__(self, model: KernelScores) -> None:
+        super().__init__(model, np.float32)
+        evaluator = self.evaluator
+        self.errors = self._bound(evaluator.rounding_bounds)
+        wide = model.kernel.name == "rbf" and not evaluator.fused
+        self.by_row = wide and np.median(self.errors) > SMALL_ERROR
+        if not self.by_row:
+            return
+        self.other_errors = self._bound(partial(evaluator.rounding_bounds, with_product=False))
+        self.steepest = 0.0
+        for position, own in enumerate(self.summands):
+            slopes = evaluator.product_bounds(own.rows)
+            self.steepest = max(self.steepest, slopes.max())
+            self.summands[position] = own._replace(
+                row=np.tile(own.row, 2),
+                function=np.append(own.function, own.function + self.functions),
+                value=np.append(own.value, np.abs(own.value) * slopes[own.row]),
             )
-        return scores.T
+        self.functions *= 2
+
+    def bounded_sums(self, features: Features, control: Control) -> tuple[Array, Array]:
+        sums, offsets = self.sums(features, control)
+        if not self.by_row:
+            return sums, self.errors
+        sums, slopes = np.hsplit(sums, 2)
+        lengths = np.sqrt(-2 * offsets)[:, None]
+        own = self.other_errors + lengths * slopes
+        return sums, np.where(lengths * self.steepest < 0.5, own, self.errors)
+
+    def _bound(self, of_rows: Callable[[Any], Array]) -> Array:
+        errors = np.zeros(self.functions)
+        for rows, row, function, value in self.summands:
+            errors += np.bincount(function, of_rows(rows)[row] * np.abs(value), self.functions)
+        return errors
 
 
 def _regrouped(blocks: list[Block], size: int) -> Iterator[tuple[Array, ...]]:

@@ -169,7 +169,7 @@ class KernelSums:
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
 
-    def rounding_bounds(self, right: Packed) -> Array:
+    def rounding_bounds(self, right: Packed, with_product: bool = True) -> Array:
         """The most by which each right row, with a coefficient of 1, can put any row's sum off.
 
         A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
@@ -183,7 +183,7 @@ class KernelSums:
         _, direct, categories, _ = self.formula
         order = 1 if self.kernel.name == "laplace" else 2
         # These terms cancel: the offsets, and the bonuses and products that win them back.
-        cancelling = categories + 4 + _most_cells(right.wide)
+        cancelling = categories + 4 + (_most_cells(right.wide) if with_product else 0)
         offset = -right.rows[:, 0].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):
             length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
@@ -192,6 +192,14 @@ class KernelSums:
             growing = 2 * length + direct + 5 + 2 * cancelling
             peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)
         return unit * peak
+
+    def product_bounds(self, right: Packed) -> Array:
+        """Times a left row's length, the most by which the matrix product moves an RBF exponent.
+
+        Where that is under 1/2, it also bounds the relative error that this gives the value.
+        """
+        unit = float(np.finfo(self.dtype).eps) / 2
+        return unit * _most_cells(right.wide) * np.sqrt(-2.0 * right.rows[:, 0])
 
 
 def _most_cells(wide: Features | None) -> Array | int:
