@@ -254,10 +254,11 @@ def _encoder_of_long_table(
 ) -> Encoder | None:
     """Learnt part by part. None if the table is short, or of a kind that is read only whole."""
     from svmcli.table import chunks
-    from svmcli.training import large, stores
+    from svmcli.training import stores
+    from svmcli.training.large import storing
 
     small = replace(control, memory=REPORT_MEMORY, cluster=None)
-    if not large.needs_streaming(source, UNSCALED, small):
+    if not storing.needs_streaming(source, UNSCALED, small):
         return None
     try:
         chunks.plan(source, options)

@@ -49,27 +49,28 @@ def train(
 ) -> Fit:
     """Fit a model. With `cv`, also cross-validate it in that many folds."""
     from svmcli.table.chunks import NotStreamableError
-    from svmcli.training import backends, large
+    from svmcli.training.backends import abilities
+    from svmcli.training.large import storing
 
     settings, options = split_choices(choices)
     control = control or Control()
-    backends.check(settings)
+    abilities.check(settings)
     _warn_of_idle_options(settings)
     if settings.ngrams > 1 and not options.text:
         notices.warning("--ngrams has no effect without --text COLUMN.")
     if options.group and not (cv or settings.probability):
         notices.info("Without --cv, --group only leaves its column out.")
     origin = Origin.of(source, options)
-    obstacle = large.why_not_streamed(source, settings, cv)
+    obstacle = storing.why_not_streamed(source, settings, cv)
     # The size of a file is only a guide to its table's, so the other way gets a try too.
     ways = ["hold"] if obstacle else ["hold", "stream"]
-    if large.needs_streaming(source, settings, control):
+    if storing.needs_streaming(source, settings, control):
         ways.reverse()
     for way in ways:
         try:
             if way == "stream":
                 return _train_streamed(source, origin, settings, options, control)
-            large.require_room_to_hold(source, control)
+            storing.require_room_to_hold(source, control)
             return _train_in_memory(source, origin, settings, options, control, cv)
         except NotStreamableError as error:
             obstacle = str(error)
@@ -83,11 +84,11 @@ def train(
 def _train_streamed(
     source: Source, origin: Origin, settings: Settings, options: ReadOptions, control: Control
 ) -> Fit:
-    from svmcli.training import large
     from svmcli.training.fit import fit_store
+    from svmcli.training.large import storing
 
     started = time.perf_counter()
-    with large.stored(source, options, settings, control) as store:
+    with storing.stored(source, options, settings, control) as store:
         read = time.perf_counter()
         model = announced(fit_store(store, settings, _advising(control, settings, store.rows)))
     _warn_if_all_are_support(model, store.rows)
@@ -158,11 +159,11 @@ def _as_judged(data: Dataset, settings: Settings) -> Dataset:
 
 def _advising(control: Control, settings: Settings, rows: int) -> Control:
     """Names a quicker option: now if the fit is sure to be long, else along with its progress."""
-    from svmcli.training import backends
+    from svmcli.training.backends import abilities
 
     whole_kernel = settings.kernel != "linear" and not settings.cell_size
     in_cells = replace(settings, cell_size=SUGGESTED_CELL_SIZE)
-    if whole_kernel and rows > 4 * SUGGESTED_CELL_SIZE and backends.allows(in_cells):
+    if whole_kernel and rows > 4 * SUGGESTED_CELL_SIZE and abilities.allows(in_cells):
         quicker = (
             f"The time of a whole kernel fit grows with the square of its {rows:,} rows. "
             f"--cell-size {SUGGESTED_CELL_SIZE} is far quicker, and usually about as accurate."

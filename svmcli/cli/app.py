@@ -9,18 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from svmcli.cli.evaluate import evaluate
-from svmcli.cli.explain import explain
-from svmcli.cli.export import export
-from svmcli.cli.groups import with_groups
+from svmcli.cli.commands.evaluate import evaluate
+from svmcli.cli.commands.explain import explain
+from svmcli.cli.commands.export import export
+from svmcli.cli.commands.inspect_margin import inspect_margin
+from svmcli.cli.commands.loss import loss
+from svmcli.cli.commands.plot import plot
+from svmcli.cli.commands.predict import predict
+from svmcli.cli.commands.train import train
+from svmcli.cli.commands.tune import tune
 from svmcli.cli.help import Command, Commands
-from svmcli.cli.inspect_margin import inspect_margin
-from svmcli.cli.loss import loss
 from svmcli.cli.messages import say, showing_notices
-from svmcli.cli.plot import plot
-from svmcli.cli.predict import predict
-from svmcli.cli.train import train
-from svmcli.cli.tune import tune
+from svmcli.cli.options.groups import with_groups
 from svmcli.errors import SvmError, UsageError
 
 LIBSVM_FLAGS = {

@@ -15,9 +15,9 @@ from dataclasses import dataclass, replace
 from threading import Event, Thread
 from typing import Annotated, Any, TypeVar
 
-from svmcli.cli.groups import Group, option
 from svmcli.cli.help import BUDGET
 from svmcli.cli.messages import say
+from svmcli.cli.options.groups import Group, option
 from svmcli.errors import UsageError, notices
 from svmcli.runtime import Control, Progress, available_cores
 
@@ -56,7 +56,7 @@ class Budget:
             if control.threads < (os.cpu_count() or 1):  # BLAS knows nothing of a quota
                 stack.enter_context(control.blas_threads(control.threads))
             if self.cluster:
-                from svmcli.training.cluster import connect
+                from svmcli.training.large.cluster import connect
 
                 spawns = self.cluster == "local" and os.name == "posix"
                 with _interrupt_held() if spawns else nullcontext():

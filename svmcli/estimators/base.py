@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from svmcli.kernels.features import Array, Features
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training import backends
+from svmcli.training.backends import abilities
 from svmcli.training.examples import Examples
 
 Matrix = Any  # anything array-like, or a SciPy sparse matrix
@@ -39,7 +39,7 @@ class Solving:
             raise ValueError(f"tol must be above 0, not {self.tol}.")
         gap = min(self.tol, EXACT_GAP if rows <= EXACT_ROWS else WIDEST_GAP)
         settings = Settings(tol=max(gap, NARROWEST_GAP), scale="none", **problem)
-        backends.check(settings)
+        abilities.check(settings)
         return settings
 
     def _control(self, time_limit: float | None = None) -> Control:

@@ -8,8 +8,8 @@ import re
 from dataclasses import replace
 
 from svmcli.errors import SvmError
-from svmcli.io.csv_dialect import Start, open_delimited
-from svmcli.io.csv_rows import Purpose
+from svmcli.io.csv.dialect import Start, open_delimited
+from svmcli.io.csv.rows import Purpose
 from svmcli.io.lines import Lines
 from svmcli.io.table import Table, check_width
 from svmcli.settings import ReadOptions

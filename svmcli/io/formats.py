@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from svmcli.errors import SvmError, UsageError
-from svmcli.io import csv_dialect, sources
+from svmcli.io import sources
 from svmcli.io.arff import is_arff, open_arff
-from svmcli.io.csv_rows import Purpose
+from svmcli.io.csv import dialect
+from svmcli.io.csv.rows import Purpose
 from svmcli.io.frames import open_frame
 from svmcli.io.libsvm import SparseTable, is_libsvm, open_libsvm
 from svmcli.io.lines import Lines
@@ -27,7 +28,7 @@ ZSTANDARD = b"\x28\xb5\x2f\xfd"
 class Expected:
     """What the caller knows of a table beforehand. Training knows nothing; a model knows much."""
 
-    find_start: Callable[[Lines, list[str], ReadOptions], csv_dialect.Start] = csv_dialect.recognise
+    find_start: Callable[[Lines, list[str], ReadOptions], dialect.Start] = dialect.recognise
     sparse: bool = False  # a line with only a label is then a LIBSVM row of zeros
     purpose: Purpose = field(default_factory=Purpose)
 
@@ -81,6 +82,6 @@ def _open(part: Source, options: ReadOptions, expected: Expected) -> Iterator[Ta
         elif not options.delimiter and is_libsvm(lines, expected.sparse):
             yield open_libsvm(lines, path.stat().st_size if path else 0)
         else:
-            delimiters = csv_dialect.allowed_delimiters(lines, options.delimiter)
+            delimiters = dialect.allowed_delimiters(lines, options.delimiter)
             start = expected.find_start(lines, delimiters, options)
-            yield csv_dialect.open_delimited(lines, start, options, expected.purpose)
+            yield dialect.open_delimited(lines, start, options, expected.purpose)

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmcli.errors import SvmError
 from svmcli.io.cells import LARGEST, plain_numbers
-from svmcli.io.csv_bulk import INTEGER
+from svmcli.io.csv.bulk import INTEGER
 from svmcli.io.lines import Lines
 from svmcli.io.names import quoted
 from svmcli.kernels.features import Sparse

@@ -18,7 +18,7 @@ from svmcli.selection.folds import out_of_fold
 from svmcli.selection.splits import most_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.backends import allows
+from svmcli.training.backends.abilities import allows
 from svmcli.training.examples import class_position, class_weights, classes_to_fit, rows_that_count
 from svmcli.training.fit import fit_model
 

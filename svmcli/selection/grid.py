@@ -10,7 +10,7 @@ import numpy as np
 
 from svmcli.errors import UsageError
 from svmcli.settings import Settings
-from svmcli.training.backends import check
+from svmcli.training.backends.abilities import check
 from svmcli.training.examples import Examples, resolve
 
 Choice = dict[str, Any]  # the values that one candidate gives to fields of Settings

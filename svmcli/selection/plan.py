@@ -13,7 +13,7 @@ from svmcli.selection.judging import OF_RANKINGS
 from svmcli.selection.race import Candidate
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.backends import allows
+from svmcli.training.backends.abilities import allows
 from svmcli.training.examples import Examples, Totals, prepare
 
 # Kernel, whether with ranks, whether with relevance; then gamma and the values of C, as multiples

@@ -21,7 +21,7 @@ from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.encoder import Encoder
 from svmcli.table.labels import find_class
 from svmcli.table.learning import learn_and_encode, learn_encoder
-from svmcli.training.backends import default_scheme
+from svmcli.training.backends.abilities import default_scheme
 from svmcli.training.stores import MemoryStore, Store
 
 SAMPLED_ROWS = 5000, 50_000  # of a stored table: at least, and at most

@@ -16,11 +16,11 @@ from svmcli.settings import Settings
 from svmcli.solvers.choose import SMALL_KERNEL
 from svmcli.table.dataset import Dataset
 from svmcli.table.encoder import Encoder
-from svmcli.training import cells, streamed
-from svmcli.training.backends import INTERRUPTIBLE
+from svmcli.training.backends.abilities import INTERRUPTIBLE
 from svmcli.training.elimination import selected
 from svmcli.training.examples import Examples, Totals, encode, overview
 from svmcli.training.kernel_checks import PrecisionError
+from svmcli.training.large import cells, streamed
 from svmcli.training.recipe import Recipe
 from svmcli.training.stores import MemoryStore, Store
 

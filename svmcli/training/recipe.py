@@ -16,10 +16,11 @@ from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.machine import Machine
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training import native, pairs, sgd, subproblems
+from svmcli.training import subproblems
+from svmcli.training.backends import native, pairs, sgd
+from svmcli.training.backends.hard_margin import Overlap
 from svmcli.training.examples import Examples, Totals, class_weights, resolve
 from svmcli.training.formulations import fit_of_weights
-from svmcli.training.hard_margin import Overlap
 from svmcli.training.kernel_checks import checked
 from svmcli.training.subproblems import Subproblem, SubproblemFit
 
@@ -125,7 +126,7 @@ class Recipe:
         if settings.backend == "native":
             fitted = native.fit(subproblem, settings, kernel, control, small)
         else:
-            from svmcli.training import scikit
+            from svmcli.training.backends import scikit
 
             if settings.backend == "liblinear":
                 return scikit.fit_liblinear(subproblem, settings)

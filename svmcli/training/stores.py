@@ -1,4 +1,4 @@
-"""Where a table's chunks wait between passes: in memory, on disk, or (cluster.py) on workers."""
+"""Where a table's chunks wait between passes: in memory or on disk. `large.cluster` adds Dask."""
 
 import pickle
 import tempfile

@@ -14,7 +14,7 @@ from svmcli.settings import Settings
 from svmcli.solvers import choose
 from svmcli.solvers.kernel import block_smo
 from svmcli.solvers.linear import coordinate_descent, screening
-from svmcli.training import backends
+from svmcli.training.backends import abilities
 from svmcli.training.fit import fit_machine, fit_path
 
 REGRESS = {"task": "regress", "C": 2.0}
@@ -205,7 +205,7 @@ def test_l1_weights_are_exactly_zero():
 def test_other_backends_come_close_or_refuse(form, backend):
     X, y, weights, settings = problem(form, 90, backend=backend)
     try:
-        backends.check(settings)
+        abilities.check(settings)
     except ValueError as error:
         assert "--backend" in str(error)
         return  # the refusal was the answer

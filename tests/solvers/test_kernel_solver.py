@@ -13,7 +13,7 @@ from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers.kernel import batch, driver
 from svmcli.solvers.problem import Terms
-from svmcli.training import pairs
+from svmcli.training.backends import pairs
 from svmcli.training.fit import fit_machine, fit_path
 
 FORMS = {

@@ -65,7 +65,7 @@ def small_blocks(monkeypatch):
 
     def shrink(size=200, compiled=False):
         monkeypatch.setattr("svmcli.io.lines.READ_BYTES", size)
-        monkeypatch.setattr("svmcli.io.csv_bulk.ROWS_TO_KNOW_LENGTH", 1)
+        monkeypatch.setattr("svmcli.io.csv.bulk.ROWS_TO_KNOW_LENGTH", 1)
         monkeypatch.setattr("svmcli.io.libsvm.COMPILED_CHARACTERS", 0 if compiled else 2**60)
 
     return shrink

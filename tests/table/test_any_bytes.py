@@ -101,7 +101,7 @@ def test_neither_the_block_size_nor_the_tokeniser_changes_an_answer(
     for _ in range(CASES // 4):
         content = mutated(rng, text, first)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("svmcli.io.csv_bulk.load", lambda *_: None)
+            patch.setattr("svmcli.io.csv.bulk.load", lambda *_: None)
             expected = outcome(content, 2**20, False)
         assert outcome(content, 2**20, False) == expected, content
         assert outcome(content, rng.randint(1, 60), False) == expected, content

@@ -8,7 +8,7 @@ from reference import blobs, examples
 from svmcli.errors import UsageError
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training import backends
+from svmcli.training.backends import abilities
 from svmcli.training.fit import fit_machine
 
 OPTIONS = {
@@ -35,7 +35,7 @@ def allowed_combinations(count):
         names = chooser.sample(sorted(OPTIONS), chooser.randint(1, 5))
         settings = Settings(**{name: chooser.choice(OPTIONS[name]) for name in names})
         with suppress(UsageError):
-            backends.check(settings)
+            abilities.check(settings)
             found[repr(settings)] = settings
     return found.values()
 
@@ -69,7 +69,7 @@ def test_whatever_is_not_refused_works():
 )
 def test_refusals_name_the_option_and_a_way_out(options, named):
     with pytest.raises(UsageError, match=named):
-        backends.check(Settings(**options))
+        abilities.check(Settings(**options))
 
 
 def test_sgd_keeps_a_history_and_obeys_its_seed():

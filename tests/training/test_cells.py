@@ -17,7 +17,7 @@ from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.examples import Examples
 from svmcli.training.fit import fit_machine, fit_path
-from svmcli.training.partition import grow
+from svmcli.training.large.partition import grow
 
 
 def waves(rows=600, seed=0):

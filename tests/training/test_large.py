@@ -22,8 +22,8 @@ from svmcli.errors import SvmError, TooLargeError, notices
 from svmcli.runtime import Control, available_memory, quietly
 from svmcli.table.dataset import Dataset
 from svmcli.table.reader import read_training
-from svmcli.training import cluster, large, streamed
 from svmcli.training.examples import overview
+from svmcli.training.large import cluster, storing, streamed
 from svmcli.training.stores import DiskStore
 
 PARTS = "parts/*.csv"
@@ -116,7 +116,7 @@ def test_cells_are_dealt_on_disk(options, caplog):
     write_parts(classes=3)
     options = options | {"kernel": "rbf", "cell_size": 300, "C": 1.0}
     with caplog.at_level("INFO", "svmcli"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(large, "USUAL_BYTES", 1000)
+        patch.setattr(storing, "USUAL_BYTES", 1000)
         model = svmcli.train(PARTS, control=Control(memory=20_000_000), **options).model
     assert "temporary file" in caplog.text
     certificate, rows = model.machine.certificate, Dataset.concat(labelled_rows(model, PARTS))

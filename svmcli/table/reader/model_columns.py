@@ -3,9 +3,9 @@
 from itertools import islice
 
 from svmcli.errors import SvmError
-from svmcli.io import csv_dialect
 from svmcli.io.cells import is_gap, is_numeral
-from svmcli.io.csv_dialect import TITLE_LINES, Cut, Start, filled_cuts, filled_width
+from svmcli.io.csv import dialect
+from svmcli.io.csv.dialect import TITLE_LINES, Cut, Start, filled_cuts, filled_width
 from svmcli.io.lines import Lines
 from svmcli.io.names import Names, complete, counted, listing
 from svmcli.io.table import Table, check_width
@@ -66,9 +66,9 @@ def find_start(schema: Schema, lines: Lines, delimiters: list[str], options: Rea
             return header  # for the error that says what it lacks
         if lines.live and any(_is_second_row(cut, above, schema) for cut in cuts):
             # A pipe may bring no more, so only the lines so far are judged.
-            return csv_dialect.recognise(lines, delimiters, options, line + 1)
+            return dialect.recognise(lines, delimiters, options, line + 1)
         above += cuts
-    return csv_dialect.recognise(lines, delimiters, options)
+    return dialect.recognise(lines, delimiters, options)
 
 
 def _best_header(cuts: list[Cut], schema: Schema) -> tuple[Start | None, float]:
@@ -116,7 +116,7 @@ def _headerless(
             others = [other for other in above if other.delimiter == cut.delimiter]
             if options.header is None and not (
                 _suits(dict(zip(names, cut.record, strict=False)), schema)
-                and all(csv_dialect.is_title(other.record, width) for other in others)
+                and all(dialect.is_title(other.record, width) for other in others)
             ):
                 continue
             # A line of numbers is no title. Starting there gives the error that names it.

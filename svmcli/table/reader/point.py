@@ -4,7 +4,7 @@ import csv
 import io
 
 from svmcli.errors import SvmError
-from svmcli.io.csv_records import cut
+from svmcli.io.csv.records import cut
 from svmcli.io.names import Names, counted, listing
 from svmcli.io.sources import Held
 from svmcli.settings import ReadOptions

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmcli.errors import SvmError, UsageError, notices
 from svmcli.io.cells import ANY_CURRENCY, Words, is_gap
-from svmcli.io.csv_rows import Purpose
+from svmcli.io.csv.rows import Purpose
 from svmcli.io.formats import Expected, open_table
 from svmcli.io.libsvm import SparseBlock, SparseTable
 from svmcli.io.names import Names, counted, listing, quoted

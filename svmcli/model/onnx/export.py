@@ -10,8 +10,8 @@ from svmcli.io.cells import GAPS
 from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.model import Model
-from svmcli.model.onnx_graph import DOUBLE, INT64, ML, STRING, Graph, Value
-from svmcli.model.onnx_kernels import kernel_scores
+from svmcli.model.onnx.graph import DOUBLE, INT64, ML, STRING, Graph, Value
+from svmcli.model.onnx.kernels import kernel_scores
 from svmcli.model.portable import Portable, Scaling, obstacle
 from svmcli.model.probability import LEAST_SLOPE, TIE_BREAK, Calibration
 

@@ -7,7 +7,7 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers.choose import Solver
-from svmcli.training import hard_margin
+from svmcli.training.backends import hard_margin
 from svmcli.training.formulations import fit_of, terms_of
 from svmcli.training.kernel_checks import require_digits
 from svmcli.training.subproblems import Subproblem, SubproblemFit

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from svmcli.errors import SvmError, notices
-from svmcli.io import csv_bulk
 from svmcli.io.cells import Words, has_padding
-from svmcli.io.csv_records import Record, Records
+from svmcli.io.csv import bulk
+from svmcli.io.csv.records import Record, Records
 from svmcli.io.lines import Lines
 from svmcli.io.names import counted
 from svmcli.io.table import Split
@@ -35,7 +35,7 @@ class Layout:
     width: int
     required: int  # cells in a row: unnamed columns at the end may be missing
     purpose: Purpose
-    types: csv_bulk.ColumnTypes = field(default_factory=csv_bulk.ColumnTypes)
+    types: bulk.ColumnTypes = field(default_factory=bulk.ColumnTypes)
     empty_rows: int = 0  # skipped
     kept_rows: int = 0  # of empty cells
     stray_quotes: int = 0  # lines
@@ -70,7 +70,7 @@ class TextBlock:
         self._row_lines: list[int] = []  # on which each row starts
         self._plain: dict[int, Array | None] = {}  # the first block is split more than once
         quoted = '"' in self._text
-        if first or (quoted and not csv_bulk.has_plain_quotes(self._text, layout.delimiter)):
+        if first or (quoted and not bulk.has_plain_quotes(self._text, layout.delimiter)):
             self._cut()  # now, since its last cell may run on into lines not yet taken
 
     def __len__(self) -> int:
@@ -131,12 +131,12 @@ class TextBlock:
 
     def _split_in_bulk(self, numeric: Sequence[int], textual: Sequence[int]) -> Split | None:
         layout, ascii_only = self._layout, self._text.isascii()
-        types = [csv_bulk.UNREAD] * layout.width
+        types = [bulk.UNREAD] * layout.width
         for column in numeric:
             types[column] = layout.types.of_numbers(column, ascii_only)
         for column in textual:
             types[column] = layout.types.of_words(column, ascii_only)
-        return csv_bulk.load(self._text, layout.delimiter, types, numeric, layout.types.gaps)
+        return bulk.load(self._text, layout.delimiter, types, numeric, layout.types.gaps)
 
     def _cut(self) -> list[Sequence[str]]:
         """The cells by column."""

@@ -5,12 +5,12 @@ import typer
 
 import svmcli
 from svmcli.cli.budget import Budget, TrainingBudget
-from svmcli.cli.groups import Group, option
 from svmcli.cli.help import MAIN, TYPED
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import Showing, TrustedKernel
-from svmcli.cli.reading_options import TrainingReading
-from svmcli.cli.train_options import number
+from svmcli.cli.options.common import Showing, TrustedKernel
+from svmcli.cli.options.groups import Group, option
+from svmcli.cli.options.reading import TrainingReading
+from svmcli.cli.options.training import number
 from svmcli.errors import UsageError
 from svmcli.runtime import Control
 from svmcli.settings import Settings

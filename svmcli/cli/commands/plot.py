@@ -11,11 +11,11 @@ import typer
 
 import svmcli
 from svmcli.cli.budget import ScoringBudget
-from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import printable, say, say_if_waiting
-from svmcli.cli.options import ModelPath, Normal, TrustedKernel
-from svmcli.cli.reading_options import LabelledReading
+from svmcli.cli.options.common import ModelPath, Normal, TrustedKernel
+from svmcli.cli.options.groups import option
+from svmcli.cli.options.reading import LabelledReading
 from svmcli.errors import UsageError
 from svmcli.runtime.atomic import check_destination, write_atomically
 

@@ -13,7 +13,7 @@ from svmcli.settings import ReadOptions, Settings
 from svmcli.table import chunks
 from svmcli.table.dataset import Dataset
 from svmcli.table.inference.suspects import warn_of_suspects
-from svmcli.training.cluster import ClusterStore
+from svmcli.training.large.cluster import ClusterStore
 from svmcli.training.stores import DiskStore, Store
 
 # Memory for each byte of a text table: at the least, and as a fit usually needs it.

@@ -1,10 +1,10 @@
 from typing import Annotated
 
 import svmcli
-from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say
-from svmcli.cli.options import ModelPath
+from svmcli.cli.options.common import ModelPath
+from svmcli.cli.options.groups import option
 from svmcli.errors import UsageError
 from svmcli.runtime.atomic import check_destination, write_atomically
 
@@ -27,7 +27,7 @@ def export(
         raise UsageError(f"-o must end in .onnx, and {output!r} does not.")
     check_destination(output, [model_path])
 
-    from svmcli.model.onnx import to_onnx
+    from svmcli.model.onnx.export import to_onnx
 
     content = to_onnx(svmcli.load(model_path))
     write_atomically(output, lambda file: file.write(content))

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from svmcli.cli.groups import Group, option
 from svmcli.cli.help import COLUMNS, FILE, MAIN
+from svmcli.cli.options.groups import Group, option
 from svmcli.settings import ReadOptions
 
 DataPath = Annotated[

@@ -7,7 +7,7 @@ import numpy as np
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array
 from svmcli.model.cells import Cells
-from svmcli.model.onnx_graph import Graph, Value
+from svmcli.model.onnx.graph import Graph, Value
 from svmcli.model.portable import Portable
 
 

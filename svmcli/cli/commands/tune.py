@@ -2,11 +2,11 @@ from typing import Annotated, Any
 
 from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.fitting import fit_and_save
-from svmcli.cli.groups import option
 from svmcli.cli.help import KERNEL, MAIN, PROBLEM
-from svmcli.cli.options import DEFAULT_MODEL, SaveTo, Showing
-from svmcli.cli.reading_options import DataPaths, TrainingReading
-from svmcli.cli.train_options import TrainingSettings, gamma_value, number
+from svmcli.cli.options.common import DEFAULT_MODEL, SaveTo, Showing
+from svmcli.cli.options.groups import option
+from svmcli.cli.options.reading import DataPaths, TrainingReading
+from svmcli.cli.options.training import TrainingSettings, gamma_value, number
 from svmcli.errors import UsageError
 from svmcli.settings import Settings
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.io.cells import is_gap, is_numeral, is_sentence
-from svmcli.io.csv_records import Record, Records
-from svmcli.io.csv_rows import Layout, Purpose, read_blocks
+from svmcli.io.csv.records import Record, Records
+from svmcli.io.csv.rows import Layout, Purpose, read_blocks
 from svmcli.io.lines import Lines
 from svmcli.io.names import LABEL_NAMES, counted, fold, listing
 from svmcli.io.table import Table, check_width

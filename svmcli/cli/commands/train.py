@@ -5,11 +5,11 @@ import typer
 import svmcli
 from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.fitting import STOPPED_EARLY, fit_and_save
-from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
-from svmcli.cli.options import DEFAULT_MODEL, SaveTo, Showing
-from svmcli.cli.reading_options import DataPaths, TrainingReading
-from svmcli.cli.train_options import TrainingSettings
+from svmcli.cli.options.common import DEFAULT_MODEL, SaveTo, Showing
+from svmcli.cli.options.groups import option
+from svmcli.cli.options.reading import DataPaths, TrainingReading
+from svmcli.cli.options.training import TrainingSettings
 
 
 def train(

@@ -4,11 +4,11 @@ import typer
 
 import svmcli
 from svmcli.cli.budget import ScoringBudget
-from svmcli.cli.groups import option
 from svmcli.cli.help import MAIN
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import ModelPath, Positive, Showing, Threshold, TrustedKernel
-from svmcli.cli.reading_options import UnlabelledReading
+from svmcli.cli.options.common import ModelPath, Positive, Showing, Threshold, TrustedKernel
+from svmcli.cli.options.groups import option
+from svmcli.cli.options.reading import UnlabelledReading
 from svmcli.errors import UsageError
 
 

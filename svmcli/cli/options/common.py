@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from svmcli.cli.groups import Group, option
 from svmcli.cli.help import DECISION, KERNEL, MAIN, OUTPUT
+from svmcli.cli.options.groups import Group, option
 from svmcli.cli.output import Format, Output
 
 DEFAULT_MODEL = "model.joblib"

@@ -3,8 +3,8 @@
 import math
 from typing import Annotated, Any
 
-from svmcli.cli.groups import Group, option
 from svmcli.cli.help import COLUMNS, DECISION, KERNEL, MAIN, PROBLEM, SOLVER
+from svmcli.cli.options.groups import Group, option
 from svmcli.errors import UsageError
 from svmcli.settings import Settings
 

@@ -5,8 +5,8 @@ import typer
 import svmcli
 from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import ModelPath, Showing, TrustedKernel
-from svmcli.cli.reading_options import LabelledReading
+from svmcli.cli.options.common import ModelPath, Showing, TrustedKernel
+from svmcli.cli.options.reading import LabelledReading
 
 
 def inspect_margin(

@@ -12,7 +12,7 @@ from svmcli.model.cells import Cells, Partition, members
 from svmcli.model.machine import Certificate, Coefficients, Machine, Support
 from svmcli.runtime import Control
 from svmcli.training.examples import Examples, Totals
-from svmcli.training.partition import grow
+from svmcli.training.large.partition import grow
 from svmcli.training.recipe import Recipe
 from svmcli.training.stores import Spool, Store
 

@@ -1,8 +1,8 @@
 import svmcli
 from svmcli.cli.budget import ScoringBudget
 from svmcli.cli.messages import say_if_waiting
-from svmcli.cli.options import ModelPath, Normal, Positive, Showing, Threshold, TrustedKernel
-from svmcli.cli.reading_options import DataPath, LabelledReading
+from svmcli.cli.options.common import ModelPath, Normal, Positive, Showing, Threshold, TrustedKernel
+from svmcli.cli.options.reading import DataPath, LabelledReading
 
 
 def evaluate(

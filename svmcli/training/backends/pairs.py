@@ -21,7 +21,7 @@ from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS
 from svmcli.solvers.problem import Terms
-from svmcli.training import native
+from svmcli.training.backends import native
 from svmcli.training.formulations import terms_of
 from svmcli.training.subproblems import Subproblem, SubproblemFit, one_sided_fit
 
