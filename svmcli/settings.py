@@ -113,6 +113,11 @@ class Settings:
         return math.inf == self.C
 
     @property
+    def has_cost(self) -> bool:
+        """Whether a finite C is part of the problem. Outside regression, nu takes its place."""
+        return not self.hard_margin and (self.task == "regress" or not self.nu)
+
+    @property
     def custom_kernel(self) -> bool:
         return ":" in self.kernel
 

@@ -18,7 +18,7 @@ from svmcli.solvers.certificate import Solution
 from svmcli.solvers.kernel.driver import KernelSolver
 from svmcli.table.reader import read_training
 from svmcli.training import subproblems
-from svmcli.training.examples import prepare
+from svmcli.training.encoding import encoded
 from svmcli.training.formulations import terms_of
 
 TOL, LINEAR = 1e-4, Kernel("linear")
@@ -28,7 +28,7 @@ PATIENCE = 1.2  # times the chosen solver's seconds; a rival that needs more can
 def run(train: str, target: str | None, costs: list[float]) -> dict[str, Any]:
     settings = Settings(scale="standard", multiclass="weston-watkins")
     data = read_training(train, ReadOptions(target=target), "classify")
-    _, examples = prepare(data, settings)
+    examples = encoded(data, settings)
     rule, rows = DecisionRule.of(settings, len(examples.classes)), examples.features
     (whole,) = subproblems.split(examples, rule, np.ones(rule.n_classes))
 

@@ -149,7 +149,7 @@ def hyperplane_loss(
         read = partial(read_scoring, source, encoder.schema, options, labelled=True)
         return typed_loss(plane, encoder, read, settings, gradient)
     data = read_training(source, options)
-    encoder, _ = learn_and_encode(data, UNSCALED)
+    encoder, _ = learn_and_encode(data.with_weight(), UNSCALED)
     return typed_loss(plane, encoder, lambda: [data], settings, gradient)
 
 
@@ -197,7 +197,7 @@ def place_rows(
 
     def noting_support() -> Iterator[Dataset]:
         for data in labelled_rows(model, source, **reading):
-            parts.append(data.take(np.flatnonzero(np.isin(data.rows, support.rows))))
+            parts.append(data.where(np.isin(data.rows, support.rows)))
             yield data
 
     objective = Objective.of(model)
@@ -266,4 +266,5 @@ def _encoder_of_long_table(
         return None
     with closing(stores.DiskStore(control)) as store:
         chunks.fill(store, source, options)
+        store.map(Dataset.with_weight)
         return learn_encoder(store.schema, store.each, UNSCALED)

@@ -107,7 +107,7 @@ def _train_in_memory(
     from svmcli.selection.calibration import calibrate, with_positive
     from svmcli.selection.folds import out_of_fold
     from svmcli.training.elimination import selected
-    from svmcli.training.examples import rows_that_count
+    from svmcli.training.encoding import rows_that_count
     from svmcli.training.fit import fit_model, fit_store
     from svmcli.training.stores import MemoryStore
 

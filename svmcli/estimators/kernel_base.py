@@ -20,7 +20,7 @@ from svmcli.settings import KERNELS, Settings
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.learning import learn_and_encode
 from svmcli.training.examples import Examples
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 # An estimator is fitted many times in one process, so Numba pays off on all but tiny tables.
 SMALL_ROWS = 150
@@ -96,6 +96,10 @@ class KernelEstimator(Solving, BaseEstimator):
         self._as_sparse = type(X) if issparse(X) and kernel != "precomputed" else None
         examples = examples_of(self._features(X), labels, weights, classes)
         control = self._control(self.time_limit)
+        if settings.learn_relevance:
+            from svmcli.training.relevance import learn_relevance  # it loads Numba
+
+            examples = replace(examples, relevance=learn_relevance(examples, settings, control))
         self._machine = machine = fit_machine(
             examples,
             settings,

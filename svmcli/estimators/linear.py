@@ -24,7 +24,7 @@ from svmcli.estimators.base import (
 from svmcli.kernels.features import Array, Features
 from svmcli.model.machine import Machine
 from svmcli.runtime import Control
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

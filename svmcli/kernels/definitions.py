@@ -11,6 +11,7 @@ import numpy as np
 from svmcli.errors import SvmError
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.packing import Packing
+from svmcli.runtime import bands
 from svmcli.settings import Settings
 
 KernelFunction = Callable[[Array, Array], Array]
@@ -75,8 +76,16 @@ class Kernel:
             if self.has_formula:
                 packing = Packing(self, rows)
                 return self._of_arguments(packing.own_products(packing.pack(rows)))
-        tiles = (rows.take(slice(start, start + 128)) for start in range(0, len(rows), 128))
+        tiles = map(rows.take, bands(len(rows), 128))
         return np.concatenate([self.matrix(tile, tile).diagonal() for tile in tiles])
+
+    def require_function(self) -> KernelFunction:
+        if self.function is None:
+            raise SvmError(
+                "This model uses a custom kernel, and a model file never imports code. "
+                f"If you trust that kernel, name it again: --kernel {self.name}"
+            )
+        return self.function
 
     def _of_arguments(self, arguments: Array) -> Array:
         """The kernel's values, written over its arguments."""
@@ -90,13 +99,9 @@ class Kernel:
         return arguments
 
     def _custom(self, left: Features, right: Features) -> Array:
-        if self.function is None:
-            raise SvmError(
-                "This model uses a custom kernel, and a model file never imports code. "
-                f"If you trust that kernel, name it again: --kernel {self.name}"
-            )
+        function = self.require_function()
         try:
-            values = np.array(self.function(left.to_dense(), right.to_dense()), float)
+            values = np.array(function(left.to_dense(), right.to_dense()), float)
         except Exception as error:
             raise SvmError(f"The kernel {self.name} failed: {error!r}") from error
         if values.shape != (len(left), len(right)):

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from svmcli.runtime import bands
+
 Array = NDArray[Any]
 Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have one
 
@@ -135,9 +137,8 @@ class Features:
             # Only the columns that the other rows use matter, and those are few enough to fill in.
             used = np.unique(other.sparse.indices)
             ours, theirs = self.sparse[:, used], other.sparse[:, used].T.tocsc()
-            for start in range(0, len(other), 128):
-                part = slice(start, start + 128)
-                products[:, part] += ours @ theirs[:, part].toarray(order="C")
+            for band in bands(len(other), 128):
+                products[:, band] += ours @ theirs[:, band].toarray(order="C")
         return products
 
     def squared_norms(self) -> Array:
@@ -201,9 +202,8 @@ class Features:
 
     def _gram_by_tiles(self, roots: Array, border: Array) -> Array:
         size = self.width + border.shape[1]
-        height, total = max(4 * size, 2**16 // size), np.zeros((size, size))
-        for start in range(0, len(self), height):
-            rows = slice(start, start + height)
+        total = np.zeros((size, size))
+        for rows in bands(len(self), max(4 * size, 2**16 // size)):
             tile = np.concatenate([self.take(rows).to_dense(), border[rows]], axis=1)
             tile *= roots[rows]
             total += tile.T @ tile

@@ -23,7 +23,8 @@ _LEAN: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrappe
 
 def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """A helper of compiled loops, which Python cannot call."""
-    return njit(function, forceinline=True, no_cpython_wrapper=True, **_LEAN, **options)
+    options |= {"forceinline": True, "no_cpython_wrapper": True}
+    return njit(function, **_LEAN, **options)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -84,7 +85,8 @@ def _sources() -> bytes:
 class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if str(started.data["dispatcher"].py_func.__module__).startswith("svmcli."):
-            notices.info("Compiling for this machine: a few seconds, on first use only.")
+            message = "Compiling for this machine: a few seconds, on first use only."
+            notices.info(message, extra={"always": True})
 
     def on_end(self, ended: Any) -> None:
         pass

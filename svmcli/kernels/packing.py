@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from svmcli.kernels.features import Array, Features, Sparse
+from svmcli.runtime import bands
 
 if TYPE_CHECKING:
     from svmcli.kernels.definitions import Kernel
@@ -115,9 +116,7 @@ class Packing:
         else:
             total = left.wide.inner(right.wide)
         theirs, first_code = np.ascontiguousarray(right.rows.T), 1 + len(self.direct)
-        height = 1 + CACHED_CELLS // (1 + len(right))
-        for start in range(0, len(left), height):
-            rows = slice(start, start + height)
+        for rows in bands(len(left), 1 + CACHED_CELLS // (1 + len(right))):
             band, ours = total[rows], left.rows[rows].T[..., None]
             band += ours[0] + theirs[0]
             for k in range(first_code, first_code + self.categories):
@@ -161,9 +160,7 @@ class Packing:
         """In bands, so that a wide table is never copied in float64."""
         origin, scales = self._origin[columns], self._scales[columns]
         chosen = slice(None) if len(columns) == numbers.shape[1] else columns
-        height = 1 + CACHED_CELLS // (1 + len(columns))
-        for start in range(0, len(numbers), height):
-            band = slice(start, start + height)
+        for band in bands(len(numbers), 1 + CACHED_CELLS // (1 + len(columns))):
             np.multiply(numbers[band, chosen] - origin, scales, out=out[band])
 
     def _sparse(self, features: Features, dtype: Any) -> Sparse | None:

@@ -29,7 +29,7 @@ class KernelScores:
             scores += self.bias
             return scores
         scores = np.tile(self.bias, (len(features), 1))
-        for band in bands(len(features), 1 + BAND_CELLS // (1 + len(self.vectors)), 1):
+        for band in bands(len(features), 1 + BAND_CELLS // (1 + len(self.vectors))):
             values = self.kernel.matrix(features.take(band), self.vectors)
             with np.errstate(over="ignore", invalid="ignore"):
                 for members, functions, coefficients in self.blocks:
@@ -136,7 +136,7 @@ def _regrouped(blocks: list[Block], size: int) -> Iterator[tuple[Array, ...]]:
     """About `size` support vectors at a time, with their coefficients as sparse entries."""
     pending, count = [], 0
     for position, (members, functions, coefficients) in enumerate(blocks):
-        for band in bands(len(members), size, 1):
+        for band in bands(len(members), size):
             part = coefficients[band].T
             column, row = np.nonzero(part)
             function = functions[column].astype(np.intp)

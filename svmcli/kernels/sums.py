@@ -126,9 +126,9 @@ class KernelSums:
         def add(summands: list[Summands], band: slice) -> None:
             sums[:, band] += self.band_sums(taken(targets[band]), summands, len(sums))
 
-        for many in bands(len(sources), SOURCES_AT_ONCE, 1):
+        for many in bands(len(sources), SOURCES_AT_ONCE):
             index, weights = sources[many], coefficients[many]
-            parts = bands(len(index), TILE_SOURCES, 1)
+            parts = bands(len(index), TILE_SOURCES)
             summands = [Summands.of(taken(index[part]), weights[part]) for part in parts]
             pieces = self.target_bands(len(targets), len(index), len(sums), control)
             control.share(partial(add, summands), pieces)

@@ -117,11 +117,8 @@ class Model:
         return self.calibration
 
     def require_kernel(self) -> None:
-        if self.settings.custom_kernel and self.machine.kernel_function is None:
-            raise SvmError(
-                "This model uses a custom kernel, and a model file never imports code. "
-                f"If you trust that kernel, name it again: --kernel {self.settings.kernel}"
-            )
+        if self.settings.custom_kernel:
+            self.machine.kernel.require_function()
 
     def _for_each_row(
         self,

@@ -79,7 +79,7 @@ def titled(picture: Picture, model: Model, title: str | None = None) -> Picture:
     parts = [f"{settings.kernel} kernel"]
     if settings.hard_margin:
         parts.append("hard margin")
-    elif settings.task == "regress" or not settings.nu:  # otherwise nu takes the place of C
+    if settings.has_cost:
         parts.append(f"C = {settings.C:.4g}")
     if settings.nu:
         parts.append(f"nu = {settings.nu:.4g}")

@@ -10,7 +10,7 @@ from svmcli.kernels.features import Array, Features
 from svmcli.model.influence import Mixer, stays_sparse
 from svmcli.model.model import Model
 from svmcli.reports.loss import Columns
-from svmcli.runtime import Control
+from svmcli.runtime import Control, bands
 from svmcli.table.columns import column_names
 from svmcli.table.dataset import Dataset
 
@@ -161,5 +161,4 @@ class Reasons:
 
 
 def _batches(rows: Array, height: int) -> list[Array]:
-    height = max(1, height)
-    return [rows[start : start + height] for start in range(0, len(rows), height)]
+    return [rows[band] for band in bands(len(rows), max(1, height))]

@@ -40,7 +40,7 @@ def rows_among(chunks: Iterable[Dataset], rows: Array) -> Dataset | None:
     """The rows with these numbers, if all are there. Reading stops at the last of them."""
     parts, missing = [], len(rows)
     for chunk in chunks:
-        parts.append(chunk.take(np.flatnonzero(np.isin(chunk.rows, rows))))
+        parts.append(chunk.where(np.isin(chunk.rows, rows)))
         missing -= len(parts[-1])
         if not missing:
             return Dataset.concat(parts)

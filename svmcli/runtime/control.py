@@ -87,9 +87,9 @@ class Control:
         listener = self.on_progress
         return replace(self, on_progress=listener and (lambda now: listener(change(now))))
 
-    def for_part(self, before: float, size: float) -> Control:
+    def for_stage(self, before: float, size: float) -> Control:
         """For a share `size` of the work, whose progress is reported as that of the whole."""
-        return self.telling(lambda part: Progress(part.gap, share=before + size * part.share))
+        return self.telling(lambda now: Progress(now.gap, share=before + size * now.share))
 
     def has_memory(self, needed: float) -> bool:
         return (self.memory is None and needed < SURELY_THERE) or needed <= self.bytes_allowed
@@ -199,12 +199,15 @@ class _Tally:
 
 
 _quiet = ContextVar("quiet", default=False)
-notices.addFilter(lambda _: not _quiet.get())
+notices.addFilter(lambda record: hasattr(record, "always") or not _quiet.get())
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Drop the notices of this caller and of its jobs, such as those of a fold or a candidate."""
+    """Drop the notices of this caller and of its jobs, such as those of a fold or a candidate.
+
+    One that is given with `extra={"always": True}` still passes.
+    """
     token = _quiet.set(True)
     try:
         yield

@@ -76,7 +76,7 @@ class _Queue:
         self.abandoned.set()
 
 
-def bands(count: int, height: int, threads: int) -> list[slice]:
+def bands(count: int, height: int, threads: int = 1) -> list[slice]:
     """Equal slices of at most `height`, as many as keeps every thread equally busy."""
     pieces = math.ceil(count / height / threads) * threads
     size = math.ceil(count / pieces) if count else 1

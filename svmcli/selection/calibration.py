@@ -19,7 +19,8 @@ from svmcli.selection.splits import most_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
 from svmcli.training.backends.abilities import allows
-from svmcli.training.examples import class_position, class_weights, classes_to_fit, rows_that_count
+from svmcli.training.classes import class_position, class_weights, classes_to_fit
+from svmcli.training.encoding import rows_that_count
 from svmcli.training.fit import fit_model
 
 FOLDS = 5
@@ -36,8 +37,7 @@ def with_positive(data: Dataset, settings: Settings, asked_by: str | None = None
     option = chosen or asked_by
     if option is None or settings.task != "classify":
         return settings
-    assert data.labels is not None
-    totals = np.bincount(data.labels, data.weights, len(data.schema.classes))
+    totals = data.class_totals()
     classes = classes_to_fit(settings, data.schema.classes, totals)
     costly = [class_position(name, classes, "--miss-cost") for name in settings.miss_cost or ()]
     if len(classes) > 2:

@@ -27,13 +27,12 @@ class Fold:
     @staticmethod
     def of(data: Dataset, held_out: Array, settings: Settings) -> "Fold":
         """Split the rows by a mask. The positive class must already be the data's second."""
-        training = data.take(np.flatnonzero(~held_out))
+        training = data.where(~held_out)
         settings = replace(settings, positive=None)
         if settings.task == "classify":
             everyone = data.schema.classes
-            assert training.labels is not None
-            totals = np.bincount(training.labels, training.weights, len(everyone))
-            training = training.take(np.flatnonzero(totals[training.labels]))
+            totals = training.class_totals()
+            training = training.where(totals[training.labels] > 0)
             training = training.with_classes([everyone[i] for i in np.flatnonzero(totals)])
             if len(classes := training.schema.classes) < 2:
                 raise SvmError(
@@ -43,7 +42,7 @@ class Fold:
             if isinstance(weights := settings.class_weight, dict):
                 kept = (name for name in weights if find_class(name, classes) is not None)
                 settings = replace(settings, class_weight={name: weights[name] for name in kept})
-        return Fold(training, data.take(np.flatnonzero(held_out)), settings)
+        return Fold(training, data.where(held_out), settings)
 
 
 def out_of_fold(model: Model, data: Dataset, settings: Settings, k: int, control: Control) -> Array:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from svmcli.errors import UsageError
-from svmcli.settings import Settings
+from svmcli.settings import KERNELS_THAT_USE, Settings
 from svmcli.training.backends.abilities import check
-from svmcli.training.examples import Examples, resolve
+from svmcli.training.defaults import resolve
+from svmcli.training.examples import Examples
 
 Choice = dict[str, Any]  # the values that one candidate gives to fields of Settings
 Values = Mapping[str, Sequence[Any]]
@@ -29,13 +30,6 @@ GAMMAS = 2.0 ** np.arange(-15, 4, 2)
 GAMMA_ROOM = (2.0**-11, 2.0**1)  # that grid slides until gamma=scale lies in here
 COST_ROOM = (1e-25, 1e25)  # keeps a scaled range within what -C allows
 OUTLIER_SHARES = [0.01, 0.03, 0.1, 0.2]
-
-KERNEL_FIELDS = {
-    "rbf": ("gamma",),
-    "laplace": ("gamma",),
-    "poly": ("degree", "coef0", "gamma"),
-    "sigmoid": ("coef0", "gamma"),
-}
 
 
 @dataclass(frozen=True)
@@ -152,7 +146,7 @@ def _ranges(settings: Settings, values: Values, kernel: str, usual: Usual) -> di
     elif "lam" not in given and not nu_replaces_cost:
         defaults["C"] = _costs(kernel, settings.task, usual)
     ranges = defaults | given | {"kernel": [kernel]}
-    unused = set().union(*KERNEL_FIELDS.values()).difference(KERNEL_FIELDS.get(kernel, ()))
+    unused = {name for name, kernels in KERNELS_THAT_USE.items() if kernel not in kernels}
     return {
         name: sorted(set(ranges[name]), key=lambda value: (isinstance(value, str), value))
         for name in SEARCHABLE

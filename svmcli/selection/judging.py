@@ -19,9 +19,12 @@ from svmcli.selection.folds import Fold, known_classes, widen
 from svmcli.selection.grid import Choice
 from svmcli.settings import Settings
 from svmcli.table.columns import narrowed
+from svmcli.training.classes import class_position
 from svmcli.training.elimination import selected
-from svmcli.training.examples import Examples, class_position, prepare
-from svmcli.training.fit import fit_machine, fit_path
+from svmcli.training.encoding import prepare
+from svmcli.training.examples import Examples
+from svmcli.training.machines import fit_machine, fit_path
+from svmcli.training.stores import MemoryStore
 
 OF_RANKINGS = ("auc", "average_precision")
 BLOCKS = 10  # of a fold's rows; how they disagree shows the noise in a comparison
@@ -88,12 +91,7 @@ class EncodedFold:
     def of(fold: Fold, control: Control) -> EncodedFold:
         settings, rows = fold.settings, fold.held_out
         training = selected(fold.training, settings, control)
-        encoder, examples = prepare(training, settings)
-        if settings.learn_relevance:
-            from svmcli.training.relevance import with_relevance
-
-            encoder, weigh = with_relevance(encoder, examples, settings, control)
-            examples = weigh(examples)
+        encoder, examples, _ = prepare(MemoryStore(training), settings, control)
         assert rows.labels is not None
         labels, classes = rows.labels, rows.schema.classes
         if settings.normal is not None:

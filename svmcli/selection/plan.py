@@ -14,7 +14,8 @@ from svmcli.selection.race import Candidate
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
 from svmcli.training.backends.abilities import allows
-from svmcli.training.examples import Examples, Totals, prepare
+from svmcli.training.encoding import encoded
+from svmcli.training.examples import Examples, Totals
 
 # Kernel, whether with ranks, whether with relevance; then gamma and the values of C, as multiples
 # of their usual ones. On real tables the best settings lie along this falling diagonal.
@@ -136,7 +137,7 @@ class Plan:
     def _encoded(self, scale: str) -> Examples:
         if scale not in self._examples:
             changes: dict[str, Any] = {"scale": scale} if scale else {}
-            self._examples[scale] = prepare(self.sample, replace(self.settings, **changes))[1]
+            self._examples[scale] = encoded(self.sample, replace(self.settings, **changes))
         return self._examples[scale]
 
     def _unless_pinned(self, choice: Choice, name: str, value: Any) -> Choice:

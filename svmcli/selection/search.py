@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from svmcli.errors import SvmError, notices
 from svmcli.io.names import counted
 from svmcli.kernels.features import Array
@@ -21,7 +19,8 @@ from svmcli.selection.race import Candidate, Race
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.examples import classes_to_fit, prepare, rows_that_count
+from svmcli.training.classes import classes_to_fit
+from svmcli.training.encoding import encoded, rows_that_count
 from svmcli.training.fit import fit_model
 from svmcli.training.sampling import even_rows
 
@@ -81,12 +80,11 @@ def tune(
     settings = replace(settings, kernel=grid.list_candidates(settings, values)[0]["kernel"])
     classes: tuple[str, ...] = ()
     if settings.task == "classify":
-        totals = np.bincount(np.asarray(data.labels), data.weights, len(data.schema.classes))
-        classes = classes_to_fit(settings, data.schema.classes, totals)
+        classes = classes_to_fit(settings, data.schema.classes, data.class_totals())
     rows = rows_that_count(data, classes)
     folds = assign_folds(rows, k, settings.seed)
     if values:
-        usual = grid.Usual.of(settings, prepare(rows, settings)[1])
+        usual = grid.Usual.of(settings, encoded(rows, settings))
         race = Race(rows, folds, k, settings, metric, GRID_CONFIDENCE, control)
         untuned = _search_grid(race, grid.list_candidates(settings, values, usual), usual)
         candidates = sorted(race.ranking(), key=lambda c: not c.folds and c.settings != untuned)

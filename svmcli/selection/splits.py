@@ -35,14 +35,14 @@ def assign_folds(data: Dataset, k: int, seed: int) -> Array:
 
 def most_folds(data: Dataset) -> int:
     units, counted = _units(data)
-    return len(np.unique(units[counted]))
+    return int(np.count_nonzero(np.bincount(units, counted)))
 
 
 def _units(data: Dataset) -> tuple[Array, Array]:
     """For each row: its group, counted from 0, and whether it has any weight."""
-    units = np.arange(len(data)) if data.groups is None else data.groups
-    counted = np.ones(len(data), bool) if data.weights is None else data.weights > 0
-    return np.unique(units, return_inverse=True)[1], counted
+    if data.groups is None:
+        return np.arange(len(data)), data.row_weights > 0
+    return np.unique(data.groups, return_inverse=True)[1], data.row_weights > 0
 
 
 def _deal_rows(data: Dataset, counted: Array, k: int, random: np.random.Generator) -> Array:

@@ -24,6 +24,7 @@ from svmcli.solvers.problem import Terms
 
 ROUGH = 1e-3  # the gap at which models can be compared
 SMALL_KERNEL = 700  # rows x functions that need no compiled code
+SETUP_ROWS = 150  # a subproblem's fixed cost, as that many more rows
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 SMALL_CLASS = 1000  # rows; one-vs-one pairs of larger classes gain more from blocks than batches
 SMALL_WIDE_CLASS = 250  # the same, where wide rows are too many to share one kernel matrix
@@ -168,6 +169,16 @@ class Solver:
         return _better(first, newton(problem, tol, control), tol)
 
 
+def is_small_job(sizes: Array, small_rows: int) -> bool:
+    """Whether subproblems of these rows x functions are no more work than one of `small_rows`."""
+    return bool(((sizes + float(SETUP_ROWS)) ** 3).sum() <= (small_rows + SETUP_ROWS) ** 3)
+
+
+def worth_batching(small_classes: int, classes: int) -> bool:
+    """Where most pairs have a large class, those take the time, and batches only add compiling."""
+    return small_classes > 2 and 3 * math.comb(small_classes, 2) >= math.comb(classes, 2)
+
+
 def kernel_newton_work(count: int, rows: int, free: int) -> float:
     """How many variables SMO may scan before Newton's method on `rows` of `count` rows takes over.
 
@@ -238,8 +249,8 @@ def _newton(problem: LinearProblem, tol: float, control: Control) -> Solution:
     screened, count = None, len(problem.terms)
     with control.blas_threads(control.threads if wide and count > MANY_TERMS else 1):
         if _worth_screening(problem):
-            parts = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
-            screened = _screened(problem, parts, tol, control)
+            split = [problem] if wide else problem.blocks(BLOCK_TERMS, control.threads)
+            screened = _screened(problem, split, tol, control)
             if screened.gap <= tol or control.expired:
                 return screened
         v, alpha, steps = interior_point.solve(problem, tol, control)
@@ -255,11 +266,11 @@ def _worth_screening(problem: LinearProblem) -> bool:
 
 
 def _screened(
-    problem: LinearProblem, parts: list[LinearProblem], tol: float, control: Control
+    problem: LinearProblem, split: list[LinearProblem], tol: float, control: Control
 ) -> Solution:
-    blocks, count = BlocksInMemory(parts, control), len(problem.terms)
+    blocks, count = BlocksInMemory(split, control), len(problem.terms)
     # A rough fit is only compared with others, so nobody reads its support vectors.
-    answer = screening.solve(blocks, parts[0], count, tol, control, SCREENING_STEPS, tol < ROUGH)
+    answer = screening.solve(blocks, split[0], count, tol, control, SCREENING_STEPS, tol < ROUGH)
     solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))
     if answer.jitter:  # the alphas from before the ties were broken may give the better bound
         solution = replace(solution, dual=max(solution.dual or answer.dual, answer.dual))

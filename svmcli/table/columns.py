@@ -18,11 +18,12 @@ def narrowed(data: Dataset, schema: Schema) -> Dataset:
     return with_columns(data, schema.columns)
 
 
-def with_columns(data: Dataset, names: Collection[str]) -> Dataset:
+def with_columns(data: Dataset, names: Collection[str], control: Control | None = None) -> Dataset:
     """Columns of a sparse table become numeric ones, under their names there: x1, x2, ..."""
     schema = data.schema
     if data.sparse is not None:
-        Control().require_memory(32 * len(data) * len(names), "--select", "Select fewer columns.")
+        needed = 32 * len(data) * len(names)
+        (control or Control()).require_memory(needed, "--select", "Select fewer columns.")
         indices = [int(name.removeprefix("x")) - schema.first_index for name in names]
         schema = replace(schema, numeric=tuple(names), sparse_width=0)
         return replace(data, schema=schema, numbers=data.sparse[:, indices].toarray(), sparse=None)

@@ -75,6 +75,28 @@ class Dataset:
             **{name: column[index] for name, column in columns.items() if column is not None},
         )
 
+    def where(self, wanted: Array) -> Dataset:
+        """The rows that a mask marks. They are copied only if it leaves any out."""
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    def every(self, step: int) -> Dataset:
+        """Evenly spaced rows, as a copy that keeps the others from being held."""
+        return self if step == 1 else self.take(np.arange(0, len(self), step))
+
+    def with_weight(self) -> Dataset:
+        """The rows of a weight above 0. Nothing is ever learnt from the others."""
+        return self if self.weights is None else self.where(self.weights > 0)
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def class_totals(self) -> Array:
+        """The weight of each class. Rows without classes count as one class."""
+        if self.labels is None or not self.schema.classes:
+            return self.row_weights.sum(keepdims=True)
+        return np.bincount(self.labels, self.row_weights, len(self.schema.classes))
+
     def with_classes(self, classes: Sequence[str]) -> Dataset:
         """The same rows, labelled by position in another list of classes; -1 if it lacks one."""
         if self.labels is None or tuple(classes) == self.schema.classes:

@@ -1,4 +1,4 @@
-"""Learning an encoder from training rows. A row of weight k counts as k copies of it."""
+"""Learning an encoder from training rows. A row of weight k > 0 counts as k copies of it."""
 
 from dataclasses import replace
 from functools import reduce
@@ -15,7 +15,7 @@ from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.drift import Profile
 from svmcli.table.encoder import Encoder
 from svmcli.table.statistics import Summary, Sweep
-from svmcli.table.transforms import ranks, tfidf
+from svmcli.table.transforms import products, ranks, tfidf
 
 SMALL_RANGE = 10  # `auto` leaves alone numbers within this of 0 ...
 SMALL_DEVIATION = 0.25  # ... unless a column varies by less than this
@@ -34,32 +34,37 @@ def learn_encoder(schema: Schema, sweep: Sweep, settings: Settings) -> Encoder:
     schema = replace(schema, levels=tuple(tuple(compress(*pair)) for pair in held))
     encoder = Encoder(schema, scale, medians, center, spread, settings.expand)
     if scale == "rank":
-        rows = statistics.sample_of(sweep, summary, max(1000, RANKED_CELLS // (len(center) + 1)))
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        most = max(1000, RANKED_CELLS // (len(center) + 1))
+        rows = statistics.sample_of(sweep, summary.rows, most)
         scores = np.where(summary.varies, encoder.standardised(rows.numbers), 0)
-        knots, heights = ranks.learn_ranks(scores, weights)
+        knots, heights = ranks.learn_ranks(scores, rows.row_weights)
         encoder = replace(encoder, knots=knots, ranks=heights)
-    sample = statistics.sample_of(sweep, summary, PROFILED_ROWS)
+    sample = statistics.sample_of(sweep, summary.rows, PROFILED_ROWS)
+    dense = encoder.dense_features(sample.numbers, sample.rows)
     shares = np.concatenate([np.empty(0), *summary.levels]) / summary.total
-    shares, dense = shares[shares > 0], encoder.dense_features(sample.numbers, sample.rows)
-    sample_weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    shares = shares[shares > 0]
     return replace(
         encoder,
-        means=np.append(sample_weights @ dense / sample_weights.sum(), shares),
+        means=np.append(sample.row_weights @ dense / sample.row_weights.sum(), shares),
         deviations=np.append(dense.std(axis=0), np.sqrt(np.abs(shares * (1 - shares)))),
         profile=None if schema.sparse_width else Profile.of(sample),
     )
 
 
-def learn_and_encode(data: Dataset, settings: Settings) -> tuple[Encoder, Features]:
+def learn_and_encode(
+    data: Dataset, settings: Settings, control: Control | None = None
+) -> tuple[Encoder, Features]:
     """For a table in memory, which may also be sparse or hold text."""
+    control = control or Control()
     word_counts: tuple[Sparse, ...] = ()
     if data.sparse is not None:
-        encoder = _learn_sparse(data, settings)
+        encoder = _learn_sparse(data, settings, control)
     else:
         encoder = _learn_dense(data, settings)
     if data.texts:
         encoder, word_counts = _with_vocabulary(encoder, data, settings.ngrams)
+    if encoder.expand > 1:
+        products.require_room(len(data), encoder.products, control)
     features = encoder.encode(data, word_counts)
     # An array as long as the largest index could dwarf a small, very sparse table.
     if features.sparse is not None and features.width <= max(features.cells, 10**6):
@@ -94,7 +99,7 @@ def _with_vocabulary(
 ) -> tuple[Encoder, tuple[Sparse, ...]]:
     """Also each column's word counts, which are too slow to make twice."""
     columns = zip(data.schema.text, data.texts, strict=True)
-    learnt = (tfidf.learn_vocabulary(*column, data.weights, ngrams) for column in columns)
+    learnt = (tfidf.learn_vocabulary(*column, data.row_weights, ngrams) for column in columns)
     vocabularies, idf, word_counts = zip(*learnt, strict=True)
     encoder = replace(
         encoder,
@@ -106,18 +111,16 @@ def _with_vocabulary(
     return encoder, word_counts
 
 
-def _learn_sparse(data: Dataset, settings: Settings) -> Encoder:
+def _learn_sparse(data: Dataset, settings: Settings, control: Control) -> Encoder:
     assert data.sparse is not None
     matrix, cells = data.sparse, len(data) * data.sparse.shape[1]
-    if data.weights is not None and not data.weights.all():
-        matrix = matrix[np.flatnonzero(data.weights)]
     largest = max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
     automatic = settings.scale == "auto" and settings.kernel != "precomputed"
     divide = automatic and largest > SMALL_RANGE
     centred = settings.scale not in ("auto", "none")
     if centred or settings.expand > 1 or matrix.nnz >= DENSE_SHARE * cells:
         option = "--expand" if settings.expand > 1 else f"--scale {settings.scale}"
-        Control().require_memory(
+        control.require_memory(
             32 * cells,
             f"Filling in the zeros of this sparse table for {option}",
             "Use --scale auto without --expand, which keeps it sparse.",

@@ -1,7 +1,8 @@
-"""Weighted statistics of a table, in a form that adds up over its chunks."""
+"""Weighted statistics of a table, in a form that adds up over its chunks. No weight is 0."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from svmcli.kernels.features import Array
+from svmcli.runtime import bands
 from svmcli.table.dataset import Dataset
 
 # Applies a function to each chunk of a table, in order.
@@ -38,18 +40,13 @@ class Summary:
     @staticmethod
     def of(data: Dataset) -> Summary:
         height = max(64, TILE_CELLS // max(data.numbers.shape[1], 1))
-        tiles = (slice(start, start + height) for start in range(0, len(data) or 1, height))
-        return reduce(add, (_summarise(data.take(tile)) for tile in tiles))
+        return reduce(add, (_summarise(data.take(tile)) for tile in bands(len(data) or 1, height)))
 
     def __add__(self, other: Summary) -> Summary:
-        weight, step = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / np.where(weight > 0, weight, 1)
         return Summary(
             self.rows + other.rows,
             self.total + other.total,
-            weight,
-            self.mean + step * share,
-            self.squares + other.squares + step**2 * self.weight * share,
+            *pooled(self, other),
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             tuple(map(add, self.levels, other.levels)),
@@ -77,20 +74,23 @@ class Summary:
         return np.where(self.varies, np.sqrt(self.squares / (self.total or 1)), 0)
 
 
-def sample_of(sweep: Sweep, summary: Summary, most: int) -> Dataset:
-    """Evenly spaced rows that count, about `most` at the most."""
-    parts = list(sweep(partial(_every, -(-summary.rows // most) or 1)))
-    return parts[0] if len(parts) == 1 else Dataset.concat(parts)
+def pooled(one: Any, other: Any) -> tuple[Array, Array, Array]:
+    """The `weight`, `mean` and `squares` of two sets of rows together, by Chan's formula."""
+    weight = one.weight + other.weight
+    step = other.mean - one.mean
+    share = other.weight / np.where(weight > 0, weight, 1)
+    squares = one.squares + other.squares + step**2 * one.weight * share
+    return weight, one.mean + step * share, squares
 
 
-def _every(step: int, data: Dataset) -> Dataset:
-    if data.weights is not None and not data.weights.all():
-        data = data.take(np.flatnonzero(data.weights))
-    return data if step == 1 else data.take(np.arange(0, len(data), step))
+def sample_of(sweep: Sweep, rows: int, most: int) -> Dataset:
+    """Evenly spaced rows of a table with so many, about `most` at the most."""
+    samples = list(sweep(partial(Dataset.every, step=math.ceil(rows / most) or 1)))
+    return samples[0] if len(samples) == 1 else Dataset.concat(samples)
 
 
 def _summarise(data: Dataset) -> Summary:
-    numbers, weights = _weighted_rows(data)
+    numbers, weights = data.numbers, data.row_weights
     low = np.fmin.reduce(numbers, axis=0, initial=np.inf)
     high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
     weight = np.full(len(low), weights.sum())
@@ -108,13 +108,6 @@ def _summarise(data: Dataset) -> Summary:
     return Summary(len(data), weights.sum(), weight, mean, squares, low, high, levels)
 
 
-def _weighted_rows(data: Dataset) -> tuple[Array, Array]:
-    if data.weights is None:
-        return data.numbers, np.ones(len(data))
-    counted = slice(None) if data.weights.all() else data.weights > 0
-    return data.numbers[counted], data.weights[counted]
-
-
 def medians(sweep: Sweep, summary: Summary, chunks: int) -> Array:
     """Each numeric column's weighted median, or 0 if it is all gaps."""
     if chunks > 1:
@@ -124,11 +117,12 @@ def medians(sweep: Sweep, summary: Summary, chunks: int) -> Array:
 
 
 def _medians_by_sorting(data: Dataset) -> Array:
-    numbers, weights = _weighted_rows(data)
+    numbers, weights = data.numbers, data.row_weights
     medians = np.zeros(numbers.shape[1])
-    width = max(8, TILE_CELLS // max(len(numbers), 1))
-    for start in range(0, len(medians) if len(numbers) else 0, width):
-        tile = numbers[:, start : start + width].copy().T.copy()
+    if not len(numbers):
+        return medians
+    for columns in bands(len(medians), max(8, TILE_CELLS // len(numbers))):
+        tile = numbers[:, columns].copy().T.copy()  # two copies that stay in cache beat one
         if data.weights is None:
             tile.sort()  # gaps go last
             count = len(numbers) - np.isnan(tile).sum(axis=1)
@@ -139,7 +133,7 @@ def _medians_by_sorting(data: Dataset) -> Array:
             reached = np.where(np.isnan(tile), 0, weights[order]).cumsum(axis=1)
             lower, upper = _middle(reached, reached[:, -1])
         each = np.arange(len(tile))
-        medians[start : start + width] = (tile[each, lower] + tile[each, upper]) / 2
+        medians[columns] = (tile[each, lower] + tile[each, upper]) / 2
     return np.nan_to_num(medians)
 
 
@@ -168,7 +162,7 @@ def _histogram(
     columns: Array, low: Array, high: Array, bins: int, data: Dataset
 ) -> tuple[Array, ...]:
     """Weight, least and greatest value of each bin. Bin 0 holds all that is below `low`."""
-    numbers, weights = _weighted_rows(data)
+    numbers, weights = data.numbers, data.row_weights
     numbers, size = numbers[:, columns], len(columns) * (bins + 2)
     row, column = np.nonzero((numbers >= low) & (numbers <= high))
     values = numbers[row, column]

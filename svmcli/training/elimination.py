@@ -40,7 +40,7 @@ def selected(data: Dataset, settings: Settings, control: Control) -> Dataset:
         kept = np.sort(kept[np.argsort(-usefulness, kind="stable")[:count]])
     names = column_names(data.schema, kept)
     notices.info(f"Selected {wanted:,} of {width:,} columns: {listing(names, 10)}.")
-    return with_columns(data, names)
+    return with_columns(data, names, control)
 
 
 def _with_only(data: Dataset, kept: Array) -> Dataset:

@@ -16,15 +16,16 @@ from svmcli.model.decision_rule import DecisionRule
 from svmcli.model.machine import Machine
 from svmcli.runtime import Control
 from svmcli.settings import Settings
+from svmcli.solvers.choose import is_small_job
 from svmcli.training import subproblems
 from svmcli.training.backends import native, pairs, sgd
 from svmcli.training.backends.hard_margin import Overlap
-from svmcli.training.examples import Examples, Totals, class_weights, resolve
+from svmcli.training.classes import class_weights
+from svmcli.training.defaults import resolve
+from svmcli.training.examples import Examples, Totals
 from svmcli.training.formulations import fit_of_weights
 from svmcli.training.kernel_checks import checked
 from svmcli.training.subproblems import Subproblem, SubproblemFit
-
-SETUP_ROWS = 150  # a subproblem's fixed cost, as that many more rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,10 @@ class Recipe:
 
     def fit(self, examples: Examples, control: Control) -> Machine:
         todo = self._split(examples, control)
-        work = sum((len(each.index) * each.rule.n_functions + SETUP_ROWS) ** 3 for each in todo)
-        small = work <= (self.small_rows + SETUP_ROWS) ** 3
+        sizes = np.array([len(each.index) * each.rule.n_functions for each in todo])
+        small = is_small_job(sizes, self.small_rows)
         # Large subproblems first, so that the threads finish together.
-        order = np.argsort([-len(each.index) for each in todo], kind="stable")
+        order = np.argsort(-sizes, kind="stable")
         todo = [todo[i].loaded() if control.cluster else todo[i] for i in order]
         try:
             fits = control.jobs(partial(self._fit_subproblem, small), todo)
@@ -105,8 +106,7 @@ class Recipe:
         if self.rule.scheme != "ovo" or examples.labels is None or control.cluster:
             return False
         mean_pair = 2 * len(examples) / self.rule.n_classes
-        work = self.rule.n_functions * (mean_pair + SETUP_ROWS) ** 3
-        small = work <= (self.small_rows + SETUP_ROWS) ** 3
+        small = is_small_job(np.full(self.rule.n_functions, mean_pair), self.small_rows)
         return not small and pairs.suits(self.settings, self.kernel, examples.labels)
 
     def _fit_subproblem(

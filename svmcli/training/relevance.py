@@ -19,8 +19,9 @@ from svmcli.runtime import Control, quietly
 from svmcli.settings import Settings
 from svmcli.table.encoder import Encoder
 from svmcli.table.transforms import ranks
-from svmcli.training.examples import Examples, resolve
-from svmcli.training.fit import fit_path
+from svmcli.training.defaults import resolve
+from svmcli.training.examples import Examples
+from svmcli.training.machines import fit_path
 from svmcli.training.sampling import even_rows
 
 PILOT_ROWS = 5000

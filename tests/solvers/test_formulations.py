@@ -15,7 +15,7 @@ from svmcli.solvers import choose
 from svmcli.solvers.kernel import block_smo
 from svmcli.solvers.linear import coordinate_descent, screening
 from svmcli.training.backends import abilities
-from svmcli.training.fit import fit_machine, fit_path
+from svmcli.training.machines import fit_machine, fit_path
 
 REGRESS = {"task": "regress", "C": 2.0}
 FORMS = {

@@ -14,7 +14,7 @@ from svmcli.settings import Settings
 from svmcli.solvers.kernel import batch, driver
 from svmcli.solvers.problem import Terms
 from svmcli.training.backends import pairs
-from svmcli.training.fit import fit_machine, fit_path
+from svmcli.training.machines import fit_machine, fit_path
 
 FORMS = {
     "binary": {},

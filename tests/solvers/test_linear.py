@@ -15,7 +15,7 @@ from svmcli.kernels.features import Features
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.solvers.certificate import final_gap, relative_gap
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 
 def untidy_csr(X):

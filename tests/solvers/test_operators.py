@@ -13,7 +13,7 @@ from svmcli.kernels.sums import KernelSums
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 # Numeric columns, levels of each categorical column, sparse columns and their density.
 SHAPES = [

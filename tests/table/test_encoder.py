@@ -16,7 +16,7 @@ from svmcli.table.learning import learn_and_encode
 
 
 def learn(data, scale):
-    return learn_and_encode(data, Settings(scale=scale))[0]
+    return learn_and_encode(data.with_weight(), Settings(scale=scale))[0]
 
 
 def dataset(numbers, **fields):

@@ -9,7 +9,7 @@ from svmcli.errors import UsageError
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.backends import abilities
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 OPTIONS = {
     "task": ["regress", "one-class"],

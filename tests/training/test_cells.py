@@ -16,8 +16,8 @@ from svmcli.model.file.container import save
 from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.training.examples import Examples
-from svmcli.training.fit import fit_machine, fit_path
 from svmcli.training.large.partition import grow
+from svmcli.training.machines import fit_machine, fit_path
 
 
 def waves(rows=600, seed=0):

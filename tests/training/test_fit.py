@@ -13,7 +13,7 @@ import svmcli
 from svmcli.errors import SvmError
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 MODEL = "model.joblib"
 

@@ -6,7 +6,7 @@ from reference import blobs, examples, optimum
 from svmcli.errors import NotSeparableError
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 
 
 def hard(X, y, **options):

@@ -22,7 +22,7 @@ from svmcli.errors import SvmError, TooLargeError, notices
 from svmcli.runtime import Control, available_memory, quietly
 from svmcli.table.dataset import Dataset
 from svmcli.table.reader import read_training
-from svmcli.training.examples import overview
+from svmcli.training.encoding import overview
 from svmcli.training.large import cluster, storing, streamed
 from svmcli.training.stores import DiskStore
 
@@ -161,7 +161,7 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
 
 def test_more_threads_do_not_take_more_memory():
     with closing(DiskStore(Control(threads=64, memory=500_000_000))) as store:
-        assert store.control.threads == 5
+        assert store.control.threads == 10
         store.allow_for(150_000_000)
         assert store.control.threads == 2
 
@@ -274,7 +274,7 @@ def test_a_large_table_is_dropped_once_encoded_and_nothing_else_changes(monkeypa
 
     monkeypatch.setattr("svmcli.api.training.read_training", read)
     monkeypatch.setattr(
-        "svmcli.training.fit.overview",
+        "svmcli.training.encoding.overview",
         lambda *arguments: alive.append(watched[0]() is not None) or overview(*arguments),
     )
     dropped = svmcli.train(PARTS, kernel="rbf")

@@ -13,7 +13,7 @@ from svmcli.kernels.features import Features
 from svmcli.kernels.gamma import mean_distances, usual_gamma
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.training.fit import fit_machine
+from svmcli.training.machines import fit_machine
 from svmcli.training.relevance import learn_relevance
 
 

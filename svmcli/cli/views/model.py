@@ -174,9 +174,8 @@ def _signed(value: float) -> str:
 
 def _settings(model: Model) -> str:
     settings = model.settings
-    has_cost = not settings.hard_margin and (settings.task == "regress" or not settings.nu)
     values = {
-        "C": settings.C if has_cost else None,
+        "C": settings.C if settings.has_cost else None,
         "nu": settings.nu,
         **{
             name: getattr(settings, name) or None

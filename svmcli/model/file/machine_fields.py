@@ -6,6 +6,7 @@ import numpy as np
 
 from svmcli.kernels.features import Features
 from svmcli.model.cells import Cells
+from svmcli.model.decision_rule import JOINT_SCHEMES
 from svmcli.model.file.settings_fields import SETTINGS
 from svmcli.model.file.values import (
     ARRAY,
@@ -63,7 +64,7 @@ def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse:
     functions, count, kept = rule.n_functions, len(support.rows), len(vectors)
     require_numbers("bias", machine.bias, functions)
     require_numbers("costs", machine.costs, functions)
-    joint = rule.scheme in ("weston-watkins", "crammer-singer")
+    joint = rule.scheme in JOINT_SCHEMES
     require_numbers(
         "margins", machine.margin_norms, math.comb(functions, 2) if joint else functions
     )

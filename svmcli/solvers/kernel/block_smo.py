@@ -1,9 +1,9 @@
-"""Block SMO: ascent on the dual of the problem in `terms`, in a kernel's space.
+"""Block SMO: ascent on the dual of the problem of `Terms`, in a kernel's space.
 
 Choose a block of the worst violators, solve its square, and only then compute long kernel rows,
 for the variables that moved. When most variables rest at a bound, recurse on the others.
 
-With one function and a bias, steps move a pair of variables and keep each bias's flow. Otherwise
+With one function and a bias, steps move a pair of variables and keep their signed sum. Otherwise
 they move one, and `constant` is added to the kernel. Stops when no step's slope exceeds the
 allowed violation, which is LIBSVM's rule.
 """
@@ -65,7 +65,7 @@ class Ascent:
                 self.control.report(estimated_gap(state.terms, np.abs(state.beta), slopes))
             active = np.maximum(rise, fall) > -RESTING * violation
             if started and count > FEW and 2 * np.count_nonzero(active) < count:
-                if not self._run_part(state, active, max(allowed, INNER * violation)):
+                if not self._run_active(state, active, max(allowed, INNER * violation)):
                     return False
                 continue
             size = self._block_size(free)
@@ -108,12 +108,13 @@ class Ascent:
             violation = max(violation, top + bottom)
         return rise - centre, fall + centre, centre, violation
 
-    def _run_part(self, state: Variables, active: Array, allowed: float) -> bool:
+    def _run_active(self, state: Variables, active: Array, allowed: float) -> bool:
         inside, outside = np.flatnonzero(active), np.flatnonzero(~active)
-        part, rest = state.take(inside), state.take(outside)
-        reached = self.run(part, allowed, outermost=False)
-        self._apply(part, part.beta - state.beta[inside], rest)
-        state.beta[inside], state.g[inside], state.g[outside] = part.beta, part.g, rest.g
+        moving, rest = state.take(inside), state.take(outside)
+        reached = self.run(moving, allowed, outermost=False)
+        self._apply(moving, moving.beta - state.beta[inside], rest)
+        state.beta[inside] = moving.beta
+        state.g[inside], state.g[outside] = moving.g, rest.g
         return reached
 
     def _choose(

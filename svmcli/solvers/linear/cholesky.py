@@ -17,7 +17,7 @@ WORTH_PANELS = 2000  # rows, from which the copies cost as much as the arithmeti
 def factorise(matrix: Array) -> Callable[[Array], Array]:
     """Overwrites the matrix. One that is not finite solves to 0, which callers see as a stall."""
     size, diagonal = len(matrix), matrix.diagonal().copy()
-    for part in bands(size, size if size < WORTH_PANELS else 256, 1):
+    for part in bands(size, size if size < WORTH_PANELS else 256):
         panel, done = matrix[part.start :, part], matrix[part.start :, : part.start]
         width = panel.shape[1]
         if part.start:
@@ -27,7 +27,7 @@ def factorise(matrix: Array) -> Callable[[Array], Array]:
         panel[:width] = top
         if len(panel) > width:
             panel[width:] = panel[width:] @ np.linalg.inv(top).T
-    parts = bands(size, 32 if size < 1000 else 128, 1)
+    parts = bands(size, 32 if size < 1000 else 128)
     inverses = [np.linalg.inv(np.tril(matrix[part, part])) for part in parts]
 
     def solve(right: Array) -> Array:

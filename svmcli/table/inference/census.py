@@ -190,5 +190,4 @@ class Finisher:
     def labelled(self, data: Dataset) -> Dataset:
         if data.labels is None:
             return data
-        known = data.labels >= 0 if self.schema.classes else ~np.isnan(data.labels)
-        return data if known.all() else data.take(np.flatnonzero(known))
+        return data.where(data.labels >= 0 if self.schema.classes else ~np.isnan(data.labels))

@@ -35,10 +35,12 @@ def name_product(product: Product, names: Sequence[str]) -> str:
     return "*".join(names[column] + (f"^{power}" if power > 1 else "") for column, power in powers)
 
 
+def require_room(rows: int, products: list[Product], control: Control) -> None:
+    control.require_memory(16 * rows * len(products), "--expand", "Use --kernel poly instead.")
+
+
 def multiply(numbers: Array, products: list[Product]) -> Array:
-    Control().require_memory(
-        16 * len(numbers) * len(products), "--expand", "Use --kernel poly instead."
-    )
+    require_room(len(numbers), products, Control())
     columns = np.ones((len(products) + 1, len(numbers)))  # the last is the empty product
     place = {product: position for position, product in enumerate(products)}
     for column, product in zip(columns, products, strict=False):

@@ -30,7 +30,7 @@ def _folded(text: str) -> str:
 
 
 def learn_vocabulary(
-    name: str, texts: Array, weights: Array | None, ngrams: int
+    name: str, texts: Array, weights: Array, ngrams: int
 ) -> tuple[list[str], Array, Sparse]:
     """A column's words, sorted; the inverse document frequency of each; and its counts by row."""
     counter = make_counter(ngrams, whole_words=True)
@@ -40,11 +40,10 @@ def learn_vocabulary(
         raise SvmError(
             f"Column {name!r} holds no word of two or more letters. Leave --text out for it."
         ) from None
-    weights = np.ones(len(texts)) if weights is None else weights
     documents, vocabulary = weights @ counts.sign(), counter.get_feature_names_out()
     # Most runs of words occur in one row, and could only memorise it.
     is_run = np.array([" " in entry for entry in vocabulary])
-    held = np.flatnonzero(documents > np.where(is_run, weights[weights > 0].min(), 0))
+    held = np.flatnonzero(documents > np.where(is_run, weights.min(), 0))
     idf = np.log((1 + weights.sum()) / (1 + documents[held])) + 1
     return vocabulary[held].tolist(), idf, counts[:, held]
 

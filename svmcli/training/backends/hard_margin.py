@@ -8,6 +8,7 @@ import numpy as np
 from svmcli.errors import SvmError
 from svmcli.kernels.factor import gram_factor
 from svmcli.kernels.features import Array, Features
+from svmcli.kernels.fingerprints import fingerprints
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.settings import Settings
 from svmcli.solvers.certificate import Solution
@@ -70,7 +71,7 @@ def _stretched(solution: Solution, factor: float) -> Solution:
 
 def _refuse_twins(subproblem: Subproblem) -> None:
     """Equal rows of different classes. They are neighbours when sorted by a hash of their cells."""
-    keys = _hashes(subproblem.source)
+    keys = fingerprints(subproblem.source)
     order = np.argsort(keys, kind="stable")
     suspects = (np.diff(keys[order]) == 0) & (np.diff(subproblem.labels[order]) != 0)
     for first in np.flatnonzero(suspects):
@@ -78,16 +79,6 @@ def _refuse_twins(subproblem: Subproblem) -> None:
         one, other = subproblem.source.take(pair).to_dense()
         if np.array_equal(one, other):
             raise Overlap(subproblem.index[pair], np.ones(2), equal=True)
-
-
-def _hashes(rows: Features) -> Array:
-    """The numbers' bits are hashed, since in a sum of floats a huge cell hides a small one."""
-    random = np.random.default_rng(0)
-    bits = (rows.dense + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
-    bits ^= bits >> 32
-    others = replace(rows, dense=rows.dense[:, :0])
-    sums = others.dot(random.normal(size=(1, others.width)))[:, 0]
-    return bits @ random.integers(2**64, size=bits.shape[1], dtype=np.uint64) + sums.view(np.uint64)
 
 
 def _refuse_overlap(

@@ -19,7 +19,7 @@ from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS
+from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS, worth_batching
 from svmcli.solvers.problem import Terms
 from svmcli.training.backends import native
 from svmcli.training.formulations import terms_of
@@ -38,7 +38,8 @@ def suits(settings: Settings, kernel: Kernel, labels: Array) -> bool:
     plain = settings.backend == "native" and settings.bias and settings.nu is None
     if not plain or settings.hard_margin or kernel.name == "linear" or not kernel.definite:
         return False
-    return int(np.count_nonzero(np.bincount(labels) <= SMALL_CLASS)) > 2
+    sizes = np.bincount(labels)
+    return worth_batching(int(np.count_nonzero(sizes <= SMALL_CLASS)), len(sizes))
 
 
 def fit(whole: Subproblem, settings: Settings, kernel: Kernel, control: Control) -> SubproblemFit:

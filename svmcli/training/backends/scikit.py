@@ -80,6 +80,8 @@ def fit_liblinear(subproblem: Subproblem, settings: Settings) -> SubproblemFit:
             "liblinear penalises the bias like a weight, so it minimised something else. "
             "The objective shown is the usual one, with a free bias."
         )
+    # We word this ourselves. A filter cannot be lifted safely while other threads are fitting.
+    warnings.filterwarnings("ignore", "Liblinear failed to converge", ConvergenceWarning)
     _run(estimator, _matrix(subproblem.source), subproblem)
     if np.max(estimator.n_iter_) >= estimator.max_iter and rule.scheme != "crammer-singer":
         notices.warning(
@@ -99,7 +101,6 @@ def _matrix(rows: Features) -> Any:
 
 
 def _run(estimator: Any, matrix: Any, subproblem: Subproblem) -> None:
-    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.svm")
     try:
         estimator.fit(matrix, subproblem.labels, sample_weight=subproblem.weights)
     except ValueError as error:

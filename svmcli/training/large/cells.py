@@ -64,7 +64,7 @@ def fit_stored(
         dealt = list(store.each(partial(_deal, regions, spool)))
         for region in range(len(regions)):
             places, counts = zip(*(hand[region] for hand in dealt if region in hand), strict=True)
-            within = control.for_part(rows_done / totals.rows, sum(counts) / totals.rows)
+            within = control.for_stage(rows_done / totals.rows, sum(counts) / totals.rows)
             within = replace(within, memory=control.bytes_allowed - model_bytes)
             _require_room(row_bytes * sum(counts), within)
             examples = Examples.stack([spool.get(place) for place in places])

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
-
-import numpy as np
 
 from svmcli.errors import notices
 from svmcli.io.sources import Source, paths_of
 from svmcli.runtime import Control
 from svmcli.settings import ReadOptions, Settings
 from svmcli.table import chunks
-from svmcli.table.dataset import Dataset
 from svmcli.table.inference.suspects import warn_of_suspects
+from svmcli.table.statistics import sample_of
 from svmcli.training.large.cluster import ClusterStore
 from svmcli.training.stores import DiskStore, Store
 
@@ -70,10 +67,6 @@ def stored(
     store = ClusterStore(control) if remote else DiskStore(control)
     with closing(store), control.blas_threads(1):
         chunks.fill(store, source, options, settings.task)
-        step = 1 + store.rows * len(store.schema.columns) // SUSPECT_CELLS
-        warn_of_suspects(Dataset.concat(store.each(partial(_every, step))), options)
+        most = 1 + SUSPECT_CELLS // len(store.schema.columns)
+        warn_of_suspects(sample_of(store.each, store.rows, most), options)
         yield store
-
-
-def _every(step: int, data: Dataset) -> Dataset:
-    return data.take(np.arange(0, len(data), step))

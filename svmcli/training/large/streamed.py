@@ -46,8 +46,8 @@ def fit(
     functions = [_StoredSubproblem(recipe, position, target) for position in range(count)]
     answers = []
     for done, subproblem in enumerate(functions):
-        part = control.for_part(done / count, 1 / count)
-        answers.append(_solve(_StoredBlocks(store, subproblem), totals, part))
+        stage = control.for_stage(done / count, 1 / count)
+        answers.append(_solve(_StoredBlocks(store, subproblem), totals, stage))
     support = _support(store, list(zip(functions, answers, strict=True)), sample.features)
     fits = [_fit_of(answer, recipe, sample.features.width, origin, target) for answer in answers]
     return subproblems.assemble(fits, settings, rule, recipe.class_weights, support, None)
@@ -56,7 +56,7 @@ def fit(
 def _in_blocks(origin: Array, height: int, chunk: Examples) -> Chunk:
     """Blocks with about as many hinge terms as stay in cache."""
     chunk = replace(chunk, features=chunk.features.shifted(origin))
-    return [chunk.take(band) for band in bands(len(chunk), height, 1)]
+    return [chunk.take(band) for band in bands(len(chunk), height)]
 
 
 @dataclass(frozen=True, eq=False)
