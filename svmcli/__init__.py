@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from svmcli.api import Fit, evaluate, explain, loss, predict, train, tune
+    from svmcli.api.scoring import evaluate, explain, loss, predict
+    from svmcli.api.training import Fit, train
+    from svmcli.api.tuning import tune
     from svmcli.errors import NotSeparableError, SvmError, UsageError
     from svmcli.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
     from svmcli.model.file.container import load, save
@@ -36,7 +38,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("Fit", "evaluate", "explain", "loss", "predict", "train", "tune"),
+    "api.scoring": ("evaluate", "explain", "loss", "predict"),
+    "api.training": ("Fit", "train"),
+    "api.tuning": ("tune",),
     "runtime": ("Control",),
     "errors": ("NotSeparableError", "SvmError", "UsageError"),
     "estimators": ("SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"),

@@ -7,31 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from svmcli.errors import TooLargeError, notices
-from svmcli.io.names import quoted
+from svmcli.api import advice
+from svmcli.errors import TooLargeError
 from svmcli.model.model import Model
 from svmcli.model.origin import Origin
-from svmcli.reports import evaluation
-from svmcli.reports.evaluation import Figures
+from svmcli.reports.evaluation import Figures, figures_of
 from svmcli.runtime import Control
-from svmcli.settings import KERNELS_THAT_USE, ReadOptions, Settings, split_choices
+from svmcli.settings import ReadOptions, Settings, split_choices
 from svmcli.table.dataset import Dataset
 from svmcli.table.labels import find_class
 from svmcli.table.reader import Source, read_training
+from svmcli.training.backends import abilities
+from svmcli.training.classes import rows_that_count
 
-SUGGESTED_CELL_SIZE = 5000
-LONG_FIT_ROWS = 100_000  # from which a whole kernel fit takes minutes on a few cores
 LARGE_TABLE_BYTES = 2**25  # from which a second copy is worth avoiding
 TRAINING_SAMPLE = 2000  # rows, when scoring all of them would add much to the fit
 CHEAP_KERNEL_VALUES = 10**7
 CHEAP_SCORES = 2 * 10**7  # one-vs-one has a score for each row and pair of classes
-SCALES = {
-    "none": "none, numbers are used as they are",
-    "standard": "standard, each numeric column to mean 0 and deviation 1",
-    "minmax": "minmax, each numeric column to [-1, 1]",
-    "rank": "rank, each numeric column evened out by its quantiles",
-    "maxabs": "each column divided by its largest magnitude",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,35 +41,30 @@ def train(
 ) -> Fit:
     """Fit a model. With `cv`, also cross-validate it in that many folds."""
     from svmcli.table.chunks import NotStreamableError
-    from svmcli.training.backends import abilities
     from svmcli.training.large import storing
 
     settings, options = split_choices(choices)
     control = control or Control()
     abilities.check(settings)
-    _warn_of_idle_options(settings)
-    if settings.ngrams > 1 and not options.text:
-        notices.warning("--ngrams has no effect without --text COLUMN.")
-    if options.group and not (cv or settings.probability):
-        notices.info("Without --cv, --group only leaves its column out.")
-    origin = Origin.of(source, options)
+    advice.warn_of_idle_options(settings, options, cv)
+    job = source, Origin.of(source, options), settings, options, control
     obstacle = storing.why_not_streamed(source, settings, cv)
-    # The size of a file is only a guide to its table's, so the other way gets a try too.
-    ways = ["hold"] if obstacle else ["hold", "stream"]
-    if storing.needs_streaming(source, settings, control):
-        ways.reverse()
-    for way in ways:
+    # The size of a file is only a guide to its table's, so each way falls back on the other.
+    if not obstacle and storing.needs_streaming(source, settings, control):
         try:
-            if way == "stream":
-                return _train_streamed(source, origin, settings, options, control)
-            storing.require_room_to_hold(source, control)
-            return _train_in_memory(source, origin, settings, options, control, cv)
+            return _train_streamed(*job)
         except NotStreamableError as error:
             obstacle = str(error)
-        except TooLargeError as error:
-            if way == "stream":
-                raise
-            refusal = str(error)
+    try:
+        storing.require_room_to_hold(source, control)
+        return _train_in_memory(*job, cv)
+    except TooLargeError as error:
+        refusal = str(error)
+    if not obstacle:
+        try:
+            return _train_streamed(*job)
+        except NotStreamableError as error:
+            obstacle = str(error)
     raise TooLargeError(f"{refusal} The table cannot be streamed: {obstacle}.")
 
 
@@ -90,8 +77,9 @@ def _train_streamed(
     started = time.perf_counter()
     with storing.stored(source, options, settings, control) as store:
         read = time.perf_counter()
-        model = announced(fit_store(store, settings, _advising(control, settings, store.rows)))
-    _warn_if_all_are_support(model, store.rows)
+        model = fit_store(store, settings, advice.advising(control, settings, store.rows))
+    advice.announce_scaling(model)
+    advice.warn_if_all_are_support(model, store.rows)
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
     return Fit(model.with_origin(origin), seconds)
 
@@ -105,9 +93,7 @@ def _train_in_memory(
     cv: int | None,
 ) -> Fit:
     from svmcli.selection.calibration import calibrate, with_positive
-    from svmcli.selection.folds import out_of_fold
     from svmcli.training.elimination import selected
-    from svmcli.training.encoding import rows_that_count
     from svmcli.training.fit import fit_model, fit_store
     from svmcli.training.stores import MemoryStore
 
@@ -116,35 +102,50 @@ def _train_in_memory(
     read = time.perf_counter()
     if settings.probability:
         settings = with_positive(data, settings)
-    control, outline = _advising(control, settings, len(data)), data
+    control = advice.advising(control, settings, len(data))
     needs_all_rows_later = cv or settings.probability or settings.kernel == "linear"
     if needs_all_rows_later or data.numbers.nbytes < LARGE_TABLE_BYTES:
+        outline = data
         model = fit_model(data, settings, control)
     else:  # the store gets the only copy of the numbers, and drops it once they are encoded
+        outline = _gaps_only(data)
         with closing(MemoryStore(selected(data, settings, control))) as store:
-            outline, data = _gaps_only(data), _sample(data, TRAINING_SAMPLE, settings)
+            data = _sample(data, TRAINING_SAMPLE, settings)
             model = fit_store(store, settings, control)
-    model = announced(model).with_origin(origin, outline)
-    outline = _as_judged(rows_that_count(outline, model.schema.classes), settings)
-    rows = len(outline) if settings.normal is None else int(np.sum(outline.labels == 1))
-    _warn_if_all_are_support(model, rows)
+    model = model.with_origin(origin, outline)
+    rows = _rows_fitted(model, outline)
+    advice.announce_scaling(model)
+    advice.warn_if_all_are_support(model, rows)
     if settings.probability:
         model = calibrate(model, data, settings, control)
         settings = replace(settings, loss=model.settings.loss)  # which calibration may change
     seconds = {"read": read - started, "fit": time.perf_counter() - read}
+    return _measured(Fit(model, seconds, rows), data, settings, cv, control)
+
+
+def _measured(fit: Fit, data: Dataset, settings: Settings, cv: int | None, control: Control) -> Fit:
+    """With the figures of the training rows and, given `cv`, of the held-out ones."""
+    from svmcli.selection.folds import out_of_fold
+
+    model = fit.model
     data = rows_that_count(data, model.schema.classes)
-    held_out, timed_out = None, settings.probability and control.expired
     if cv:
         scores = out_of_fold(model, data, settings, cv, control)
-        timed_out = control.expired
+        fit = replace(fit, folds_timed_out=control.expired)
         data = _as_judged(data, settings)
-        held_out = evaluation.figures_of(model, [(data, scores)])
-        training = evaluation.evaluate(model, [data], control)
+        fit = replace(fit, cv=figures_of(model, [(data, scores)]))
     else:
-        sample = _as_judged(_quick_to_score(data, model), settings)
-        training = evaluation.evaluate_predictions(model, sample, control)
-    _warn_of_one_answer(model, training)
-    return Fit(model, seconds, rows, training, held_out, timed_out)
+        fit = replace(fit, folds_timed_out=settings.probability and control.expired)
+        data = _as_judged(_quick_to_score(data, model), settings)
+    exact = bool(cv)  # only beside those of the folds are the figures of exact scores shown
+    training = figures_of(model, model.score_chunks([data], control, exact=exact), exact=exact)
+    advice.warn_of_one_answer(model, training)
+    return replace(fit, training=training)
+
+
+def _rows_fitted(model: Model, data: Dataset) -> int:
+    data = _as_judged(rows_that_count(data, model.schema.classes), model.settings)
+    return len(data) if model.settings.normal is None else int(np.sum(data.labels == 1))
 
 
 def _as_judged(data: Dataset, settings: Settings) -> Dataset:
@@ -155,61 +156,6 @@ def _as_judged(data: Dataset, settings: Settings) -> Dataset:
         return replace(data, labels=None)
     normal = find_class(settings.normal, data.schema.classes)
     return replace(data, labels=np.asarray(data.labels == normal).astype(np.intp))
-
-
-def _advising(control: Control, settings: Settings, rows: int) -> Control:
-    """Names a quicker option: now if the fit is sure to be long, else along with its progress."""
-    from svmcli.training.backends import abilities
-
-    whole_kernel = settings.kernel != "linear" and not settings.cell_size
-    in_cells = replace(settings, cell_size=SUGGESTED_CELL_SIZE)
-    if whole_kernel and rows > 4 * SUGGESTED_CELL_SIZE and abilities.allows(in_cells):
-        quicker = (
-            f"The time of a whole kernel fit grows with the square of its {rows:,} rows. "
-            f"--cell-size {SUGGESTED_CELL_SIZE} is far quicker, and usually about as accurate."
-        )
-        if rows >= LONG_FIT_ROWS:
-            notices.info(quicker)
-    elif settings.backend == "native" and settings.tol < 0.01 and not settings.cell_size:
-        quicker = "--tol 0.01 would stop sooner, with a model that is nearly as good."
-    else:
-        return control
-    return control.telling(lambda progress: replace(progress, quicker=quicker))
-
-
-def _warn_of_idle_options(settings: Settings) -> None:
-    for name, kernels in KERNELS_THAT_USE.items():
-        if getattr(settings, name) != getattr(Settings, name) and settings.kernel not in kernels:
-            notices.warning(f"--{name} has no effect without --kernel {' or '.join(kernels)}.")
-
-
-def _warn_if_all_are_support(model: Model, rows: int) -> None:
-    machine, encoder = model.machine, model.encoder
-    curved_classifier = machine.weights is None and model.settings.task == "classify"
-    if not (curved_classifier and rows >= 20 and machine.support.count > 0.95 * rows):
-        return
-    advice = "Try other values of -C and --gamma, as `svm tune` does."
-    if encoder.scale == "none" and encoder.deviations.max(initial=0) > 30:
-        name = encoder.feature_names[int(encoder.deviations.argmax())]
-        advice = f"Column {quoted(name)} has large values: use --scale standard."
-    notices.warning(f"Nearly every row is a support vector: it may predict poorly. {advice}")
-
-
-def _warn_of_one_answer(model: Model, training: Figures) -> None:
-    answered = np.flatnonzero(np.sum(training.get("confusion", [[]]), axis=0))
-    if len(answered) == 1 and not model.machine.learnt_nothing:
-        linear = model.settings.kernel == "linear"
-        notices.warning(
-            f"The model answers {quoted(training['classes'][answered[0]])} for every training "
-            f"row. Try {'--kernel rbf, ' if linear else ''}--class-weight balanced or `svm tune`."
-        )
-
-
-def announced(model: Model) -> Model:
-    schema = model.schema
-    if (schema.numeric or schema.sparse_width) and model.settings.kernel != "precomputed":
-        notices.info(f"Scaling: {SCALES[model.encoder.scale]}.")
-    return model
 
 
 def _quick_to_score(data: Dataset, model: Model) -> Dataset:

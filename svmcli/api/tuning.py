@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from svmcli.api.training import announced
+from svmcli.api.advice import announce_scaling
 from svmcli.errors import UsageError
 from svmcli.model.origin import Origin
 from svmcli.reports import metrics
@@ -46,7 +46,8 @@ def tune(
     names_a_class = metric in ("f1", "average_precision")
     settings = with_positive(data, settings, f"--metric {metric}" if names_a_class else None)
     tuning = search.tune(data, settings, values, pinned, metric, cv, control or Control())
-    return replace(tuning, model=announced(tuning.model).with_origin(origin, data))
+    announce_scaling(tuning.model)
+    return replace(tuning, model=tuning.model.with_origin(origin, data))
 
 
 def _metric(asked: str | None, settings: Settings) -> str:

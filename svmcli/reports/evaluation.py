@@ -14,7 +14,6 @@ from svmcli.model.probability import Calibration, decide
 from svmcli.reports import intervals, metrics
 from svmcli.reports.intervals import Estimate
 from svmcli.reports.loss import count_on_margin
-from svmcli.runtime import Control
 from svmcli.table.dataset import Dataset
 from svmcli.table.labels import sort_classes
 
@@ -26,22 +25,13 @@ THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
 SCORE_THRESHOLDS = (-1.0, -0.5, 0.0, 0.5, 1.0)  # from one edge of the margin to the other
 
 
-def evaluate(model: Model, chunks: Iterable[Dataset], control: Control | None = None) -> Figures:
-    return figures_of(model, model.score_chunks(chunks, control))
-
-
-def evaluate_predictions(model: Model, data: Dataset, control: Control) -> Figures:
-    """Only the figures that need no exact scores, which is quicker."""
-    return figures_of(model, model.score_chunks([data], control, exact=False), exact=False)
-
-
 def figures_of(
     model: Model,
     scored: Iterable[tuple[Dataset, Array]],
     positive: int | None = None,
     exact: bool = True,
 ) -> Figures:
-    """The scores may be the model's own, or held-out ones."""
+    """The scores may be the model's own, or held-out ones. Some figures need `exact` ones."""
     tally = Tally(model.machine.rule, model.classes, model.calibration, positive, exact)
     for data, scores in scored:
         tally.add(scores, data.labels)

@@ -49,7 +49,8 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
             control.report(done=shuffle * len(columns) + place + 1, total=shuffled.size)
     names = column_names(model.schema, columns)
     changes = unshuffled - shuffled if metric == "auc" else shuffled - unshuffled
-    importances, spreads = changes.mean(axis=1), changes.std(axis=1, ddof=1)
+    with np.errstate(over="ignore", invalid="ignore"):  # a huge cell makes a huge loss
+        importances, spreads = changes.mean(axis=1), changes.std(axis=1, ddof=1)
     return {
         "rows": len(data),
         "metric": metric,

@@ -19,8 +19,7 @@ from svmcli.selection.splits import most_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
 from svmcli.training.backends.abilities import allows
-from svmcli.training.classes import class_position, class_weights, classes_to_fit
-from svmcli.training.encoding import rows_that_count
+from svmcli.training.classes import class_position, class_weights, classes_to_fit, rows_that_count
 from svmcli.training.fit import fit_model
 
 FOLDS = 5

@@ -19,8 +19,8 @@ from svmcli.selection.race import Candidate, Race
 from svmcli.selection.splits import assign_folds
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset
-from svmcli.training.classes import classes_to_fit
-from svmcli.training.encoding import encoded, rows_that_count
+from svmcli.training.classes import classes_to_fit, rows_that_count
+from svmcli.training.encoding import encoded
 from svmcli.training.fit import fit_model
 from svmcli.training.sampling import even_rows
 

@@ -113,6 +113,10 @@ class Terms:
             return np.bincount(self.own, self.sign * alpha, count)
         return np.bincount(self.own, alpha, count) - np.bincount(self.rival, alpha, count)
 
+    def is_free(self, alpha: Array) -> Array:
+        """Whether each alpha is strictly inside its box, which puts its term on the margin."""
+        return (alpha > 0) & (alpha < self.cap)
+
     def loss(self, shortfall: Array) -> float:
         if not self.softness.any():
             return float(self.cap @ np.maximum(shortfall, 0))

@@ -7,6 +7,7 @@ import numpy as np
 from svmcli.errors import SvmError, notices
 from svmcli.kernels.features import Array
 from svmcli.settings import Settings
+from svmcli.table.dataset import Dataset
 from svmcli.table.labels import find_class
 
 
@@ -29,6 +30,14 @@ def classes_to_fit(settings: Settings, classes: tuple[str, ...], totals: Array) 
     if len(kept) > 2:
         raise SvmError(f"--positive needs two classes, but there are {len(kept)}.")
     return kept if class_position(settings.positive, kept, "--positive") else kept[::-1]
+
+
+def rows_that_count(data: Dataset, classes: tuple[str, ...]) -> Dataset:
+    """The rows that take part in a fit to these classes, if any, labelled by them."""
+    if classes:
+        data = data.with_classes(classes)
+        data = data.where(np.asarray(data.labels) >= 0)
+    return data.with_weight()
 
 
 def class_weights(settings: Settings, classes: tuple[str, ...], totals: Array) -> Array:

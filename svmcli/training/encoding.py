@@ -15,7 +15,7 @@ from svmcli.settings import Settings, Task
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.encoder import Encoder
 from svmcli.table.learning import learn_and_encode, learn_encoder
-from svmcli.training.classes import class_position, classes_to_fit
+from svmcli.training.classes import class_position, classes_to_fit, rows_that_count
 from svmcli.training.examples import Examples, Totals
 from svmcli.training.stores import MemoryStore, Store
 
@@ -81,14 +81,6 @@ def _unlabelled(schema: Schema, only: int | None, data: Dataset) -> Dataset:
     if only is not None:
         data = data.where(np.asarray(data.labels) == only)
     return replace(data, schema=schema, labels=None)
-
-
-def rows_that_count(data: Dataset, classes: tuple[str, ...]) -> Dataset:
-    """The rows that take part in a fit to these classes, if any, labelled by them."""
-    if classes:
-        data = data.with_classes(classes)
-        data = data.where(np.asarray(data.labels) >= 0)
-    return data.with_weight()
 
 
 def _class_totals(data: Dataset) -> tuple[Array]:

@@ -120,7 +120,7 @@ def test_running_out_of_memory_is_one_line(svm, monkeypatch):
     def exhausted(*args, **options):
         raise MemoryError
 
-    monkeypatch.setattr("svmcli.api.train", exhausted)
+    monkeypatch.setattr("svmcli.api.training.train", exhausted)
     assert svm("train", svm.file(SMALL), code=1).stderr.startswith("Error: Out of memory.")
 
 

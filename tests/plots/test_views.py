@@ -7,7 +7,7 @@ from matplotlib.path import Path
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import svmcli
-from svmcli.api import labelled_rows
+from svmcli.api.scoring import labelled_rows
 from svmcli.plots import curves
 from svmcli.plots.lift import lifted
 from svmcli.plots.picture import Axis, short_names

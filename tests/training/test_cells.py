@@ -158,8 +158,8 @@ def test_options_that_cannot_go_together_are_named(options):
 
 
 def test_a_long_whole_fit_suggests_cells(monkeypatch, caplog):
-    monkeypatch.setattr("svmcli.api.training.SUGGESTED_CELL_SIZE", 100)
-    monkeypatch.setattr("svmcli.api.training.LONG_FIT_ROWS", 500)
+    monkeypatch.setattr("svmcli.api.advice.SUGGESTED_CELL_SIZE", 100)
+    monkeypatch.setattr("svmcli.api.advice.LONG_FIT_ROWS", 500)
     with caplog.at_level("INFO", "svmcli"):
         X, y = waves()
         assert svmcli.train(frame_of(X, y > 0), kernel="rbf").model.machine.cells is None

@@ -93,7 +93,7 @@ def loss(
         if showing.format:
             raise UsageError("CSV has no place for --gradient. Use --format json or table.")
         showing = replace(showing, format="json")
-    from svmcli import api
+    from svmcli.api.scoring import hyperplane_loss
     from svmcli.cli.views.loss import show_loss
     from svmcli.reports.hyperplane import Hyperplane
 
@@ -107,9 +107,9 @@ def loss(
                 for name, text in _named("--weights", weights)
             }
             plane, choices = Hyperplane(vectors, biases), vars(settings) | vars(reading)
-            return api.hyperplane_loss(plane, data, gradient=gradient, control=control, **choices)
+            return hyperplane_loss(plane, data, gradient=gradient, control=control, **choices)
         model = svmcli.load(files[0], kernel)
-        return api.loss(model, data, cv=cv, gradient=gradient, control=control, **vars(reading))
+        return svmcli.loss(model, data, cv=cv, gradient=gradient, control=control, **vars(reading))
 
     say_if_waiting(data)
     report = budget.run(prepare, "Cross-validating" if cv else "Reading")

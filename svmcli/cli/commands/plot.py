@@ -1,8 +1,4 @@
 import csv
-import logging
-import os
-import shutil
-import sys
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
@@ -91,6 +87,7 @@ def plot(
         raise UsageError(f"{view} needs labelled rows: svm plot MODEL DATA {view}")
 
     from svmcli.api.scoring import labelled_rows, support_rows
+    from svmcli.cli.views.picture import as_image, show_picture
     from svmcli.plots import curves
     from svmcli.plots.lift import lifted
     from svmcli.plots.scene import Scene, require_few_classes
@@ -131,19 +128,13 @@ def plot(
             picture = best_view(scene(), _names(columns), slack)
         picture = titled(picture, model, title).reworded(printable)
         if output is None:
-            from svmcli.plots import terminal
-
-            print(terminal.render(picture, *shutil.get_terminal_size(), colour=_wants_colour()))
-            return
+            return show_picture(picture)
         if kind == "html":
             from svmcli.plots import page
 
             content = page.render(picture, scene(), data, data_path)
         else:
-            logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its caches
-            from svmcli.plots import image
-
-            content = image.render(picture, kind)
+            content = as_image(picture, kind)
     write_atomically(output, lambda file: file.write(content))
     say(f"Saved {output}.")
 
@@ -157,10 +148,6 @@ def _chosen_view(views: dict[str, bool], additions: dict[str, object]) -> str | 
     if others:
         raise UsageError(f"{view} cannot go with {others[0]}. Leave one out.")
     return view
-
-
-def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.getenv("NO_COLOR") and os.getenv("TERM") != "dumb"
 
 
 def _names(text: str | None) -> tuple[str, ...]:

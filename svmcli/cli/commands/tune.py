@@ -1,5 +1,6 @@
 from typing import Annotated, Any
 
+import svmcli
 from svmcli.cli.budget import TrainingBudget
 from svmcli.cli.fitting import fit_and_save
 from svmcli.cli.help import KERNEL, MAIN, PROBLEM
@@ -81,13 +82,12 @@ def tune(
     fixed = {k: v for k, v in vars(settings).items() if k not in lists and v != unset[k]}
     fixed |= {"scale": scale} if scale else {}
 
-    from svmcli import api
     from svmcli.cli.views.tuning import show_tuning
 
     choices: dict[str, Any] = fixed | vars(reading) | {"values": values, "metric": metric, "cv": cv}
     fit_and_save(
         "Tuning",
-        lambda control: api.tune(data, control=control, **choices),
+        lambda control: svmcli.tune(data, control=control, **choices),
         show_tuning,
         data=data,
         output=output,

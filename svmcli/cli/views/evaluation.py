@@ -69,9 +69,7 @@ def _decimals(key: str, figures: Figures) -> int | None:
 
 def _worded(key: str, value: float | None, decimals: int | None) -> str:
     if value is None or decimals is None:
-        return cell(
-            None if value is None else round(value, 12)
-        )  # the solver's last digits are noise
+        return cell(value and round(value, 12))  # the solver's last digits are noise
     if key in SHARES:
         return percent(value, max(0, decimals - 2))
     if key in ("auc", "average_precision", "r2") and round(value, decimals) == 1 > value:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from svmcli.api import Fit
+from svmcli.api.training import Fit
 from svmcli.cli.output import Output, write_json
 from svmcli.cli.tables import cell, percent, show_figures, show_line, show_table
 from svmcli.cli.views.evaluation import headline, show_classes

@@ -3,7 +3,7 @@
 from typing import Any
 
 from svmcli.cli.output import Output, write_json
-from svmcli.cli.tables import Figure, bars, decimals_for, show_line, show_table
+from svmcli.cli.tables import Figure, bars, cell, decimals_for, show_line, show_table
 
 COLUMNS_SHOWN = 15
 WORDS_SHOWN = 10
@@ -25,14 +25,14 @@ def _show(result: dict[str, Any], showing: Output) -> None:
     entries = result["columns"][: showing.limit(COLUMNS_SHOWN)]
     sizes = [entry["importance"] for entry in entries]
     decimals = max(0, decimals_for(max((size for size in sizes if size > 0), default=0.1) / 10))
-    change, start = CHANGES[result["metric"]], f"{result['unshuffled']:,.{decimals}f}"
+
+    def worded(value: float) -> Figure:
+        return Figure(f"{value:z,.{decimals}f}" if abs(value) < 1e12 else cell(value))
+
+    change, start = CHANGES[result["metric"]], worded(result["unshuffled"])
     show_line(f"Shuffling one column in {result['rows']:,} rows {change} from {start} by:")
     rows = [
-        [
-            entry["column"],
-            *(Figure(f"{entry[key]:z,.{decimals}f}") for key in ("importance", "spread")),
-            bar,
-        ]
+        [entry["column"], worded(entry["importance"]), worded(entry["spread"]), bar]
         for entry, bar in zip(entries, bars(sizes), strict=True)
     ]
     more = len(result["columns"]) - len(rows)

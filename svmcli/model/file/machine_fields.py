@@ -60,15 +60,35 @@ MACHINE = record(
 
 
 def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse: int) -> None:
-    rule, support, vectors = machine.rule, machine.support, machine.support.vectors
-    functions, count, kept = rule.n_functions, len(support.rows), len(vectors)
+    """Given the counts that `check_encoder` returns."""
+    functions, width = machine.rule.n_functions, dense + levels + sparse
+    margins = math.comb(functions, 2) if machine.rule.scheme in JOINT_SCHEMES else functions
+    count = len(machine.support.rows)
     require_numbers("bias", machine.bias, functions)
     require_numbers("costs", machine.costs, functions)
-    joint = rule.scheme in JOINT_SCHEMES
-    require_numbers(
-        "margins", machine.margin_norms, math.comb(functions, 2) if joint else functions
-    )
+    require_numbers("margins", machine.margin_norms, margins)
+    _check_support(machine, dense, coded, levels, sparse)
+    if machine.relevance is not None:
+        require_numbers("relevance", machine.relevance, width)
+        require("relevance", (machine.relevance >= 0).all())
+    if machine.weights is not None:
+        require_numbers("weights", machine.weights, functions, width)
+    else:
+        require("coefficients", machine.coefficients is not None)
+        require("coefficients", len(machine.support.vectors) == count)
+    if (coefficients := machine.coefficients) is not None:
+        size = len(coefficients.value)
+        require_numbers("coefficients", coefficients.value, size)
+        require_indices("coefficients", coefficients.vector, count, size)
+        require_indices("coefficients", coefficients.function, functions, size)
+    if machine.cells is not None:
+        require("cells", machine.weights is None and not machine.bias.any())
+        _check_cells(machine.cells, width, functions, count)
 
+
+def _check_support(machine: Machine, dense: int, coded: int, levels: int, sparse: int) -> None:
+    support, vectors = machine.support, machine.support.vectors
+    count, kept = len(support.rows), len(vectors)
     require("support vectors", kept <= count <= support.count)
     require_indices("row numbers", support.rows, math.inf, count)
     if machine.settings.task == "classify":
@@ -87,22 +107,6 @@ def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse:
         if vectors.sparse is not None:
             require("support vectors", vectors.sparse.shape == (kept, sparse))
             require_numbers("support vectors", vectors.sparse.data, vectors.sparse.nnz)
-
-    if machine.relevance is not None:
-        require_numbers("relevance", machine.relevance, dense + levels + sparse)
-        require("relevance", (machine.relevance >= 0).all())
-    if machine.weights is not None:
-        require_numbers("weights", machine.weights, functions, dense + levels + sparse)
-    else:
-        require("coefficients", machine.coefficients is not None and kept == count)
-    if (coefficients := machine.coefficients) is not None:
-        size = len(coefficients.value)
-        require_numbers("coefficients", coefficients.value, size)
-        require_indices("coefficients", coefficients.vector, count, size)
-        require_indices("coefficients", coefficients.function, functions, size)
-    if machine.cells is not None:
-        require("cells", machine.weights is None and not machine.bias.any())
-        _check_cells(machine.cells, dense + levels + sparse, functions, count)
 
 
 def _check_cells(cells: Cells, width: int, functions: int, vectors: int) -> None:

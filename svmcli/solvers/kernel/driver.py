@@ -7,6 +7,7 @@ the kernel. When the steps have taken as long as Newton's method would, that tak
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,83 +31,104 @@ KEPT_WHOLE = 4000  # wide rows whose whole matrix, over a path of costs, is chea
 TYPICAL_FREE = 700  # terms at the optimum of a problem on which SMO crawls
 
 
+class Point(NamedTuple):
+    alpha: Array
+    bias: Array
+    scores: Array  # of each row, without the bias
+
+    def slopes(self, terms: Terms) -> Array:
+        """Of the dual, in each alpha."""
+        return terms.margin - terms.values(self.scores, self.bias) - terms.softness * self.alpha
+
+
 class KernelSolver:
     """Solves for some rows, and again from that answer when only the caps have grown."""
 
+    matrix: KernelMatrix  # made by the first call, and made again if float32 will not do
+
     def __init__(self, kernel: Kernel, features: Features, control: Control) -> None:
         self.kernel, self.features, self.control = kernel, features, control
-        self.diagonal = kernel.diagonal(features)
         # Newton's method holds about three float64 matrices of this side.
         self._newton_side = min(NEWTON_ROWS, math.isqrt(control.bytes_allowed // 24))
         self.last: tuple[Terms, Solution] | None = None
 
     def solve(self, terms: Terms, tol: float | None) -> Solution:
         """To a gap of `tol` or, with None, to LIBSVM's rule alone."""
-        groups = len(terms.bias_reward) if terms.rival is None else 0
-        has_multipliers = len(terms.bias_reward) > groups
-        constant = (float(np.abs(self.diagonal).mean()) or 1.0) if has_multipliers else 0.0
-        finest = FINEST * tol * terms.scale if tol else np.inf
+        point = self._start(terms, tol)
         allowed = LIBSVM_VIOLATION * terms.scale
+        blocks, solver = 0, "block SMO"
+        while True:
+            ascent = self._ascent(terms, tol)
+            point, reached = self._settle(ascent, terms, point, allowed)
+            blocks += ascent.blocks
+            rounded = self.matrix.dtype == np.float32
+            stuck = not reached and not self.control.expired
+            if stuck and (rounded or ascent.crawling):
+                if rounded:
+                    self.matrix = KernelMatrix.of(self.kernel, self.features, True, self.control)
+                    point = point._replace(scores=self._scores(terms, point.alpha))
+                if ascent.crawling:
+                    goal = allowed / 2 if tol is None else EXACT * terms.scale
+                    point = self._newton(terms, point, goal)
+                    solver = "block SMO and Newton"
+                continue
+            doubt = 0.0
+            if tol is not None and rounded:
+                point, doubt = self._verify(terms, point)
+            solution = certify(terms, *point)
+            self.last = terms, solution
+            close = reached if tol is None else solution.gap <= tol * (1 - doubt)
+            hopeless = not reached or self.control.expired or self._vanished(terms, solution)
+            if tol is None or close or hopeless:
+                return replace(solution, finished=close, solver=solver, iterations=blocks)
+            allowed = tightened(allowed, solution.gap, tol)
+
+    def _start(self, terms: Terms, tol: float | None) -> Point:
         if self.last is None:
             # A small block is solved in float64 sooner than float32's answer can be checked.
             double = tol is not None and len(terms) <= BLAS_BLOCK
             self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
             if tol is None and len(self.features) <= KEPT_WHOLE:
                 self.matrix.keep(self.matrix.everyone)
-        alpha, bias = self._start(terms)
+            alpha = terms.first_alphas()
+            bias = np.zeros(len(terms.bias_reward))
+        else:
+            before, last = self.last
+            alpha = warm_start(terms, before, last.alpha)
+            bias = last.bias / last.stretch
         self.matrix.errors.fill(0)
-        scores, blocks, solver = self._scores(terms, alpha), 0, "block SMO"
-        while True:
-            ascent = Ascent(self.matrix, groups, constant, finest, self._newton_work, self.control)
-            alpha, bias, scores, reached = self._settle(ascent, terms, alpha, bias, scores, allowed)
-            rounded, blocks = self.matrix.dtype == np.float32, blocks + ascent.blocks
-            if not reached and not self.control.expired and (rounded or ascent.crawling):
-                if rounded:
-                    self.matrix = KernelMatrix.of(self.kernel, self.features, True, self.control)
-                    scores = self._scores(terms, alpha)
-                if ascent.crawling:
-                    goal = allowed / 2 if tol is None else EXACT * terms.scale
-                    alpha, bias, scores = self._newton(terms, alpha, bias, scores, goal)
-                    solver = "block SMO and Newton"
-                continue
-            doubt = 0.0
-            if tol is not None and rounded:
-                bias, doubt = self._verify(terms, alpha, bias, scores)
-            solution = certify(terms, alpha, bias, scores)
-            self.last = terms, solution
-            close = reached if tol is None else solution.gap <= tol * (1 - doubt)
-            # A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap.
-            size = solution.products.trace() / (alpha.sum() * self.diagonal.mean() or 1)
-            vanished = not terms.margin.any() and size < VANISHED
-            if tol is None or close or not reached or self.control.expired or vanished:
-                return replace(solution, finished=close, solver=solver, iterations=blocks)
-            allowed = tightened(allowed, solution.gap, tol)
+        return Point(alpha, bias, self._scores(terms, alpha))
 
-    def _start(self, terms: Terms) -> tuple[Array, Array]:
-        if self.last is None:
-            return terms.first_alphas(), np.zeros(len(terms.bias_reward))
-        before, last = self.last
-        return warm_start(terms, before, last.alpha), last.bias / last.stretch
+    def _ascent(self, terms: Terms, tol: float | None) -> Ascent:
+        """Pair steps keep the biases' equalities of one function. Any others need multipliers."""
+        groups, constant = len(terms.bias_reward), 0.0
+        if terms.rival is not None and groups:
+            groups, constant = 0, float(np.abs(self.matrix.diagonal).mean()) or 1.0
+        finest = FINEST * tol * terms.scale if tol else np.inf
+        return Ascent(self.matrix, groups, constant, finest, self._newton_work, self.control)
 
     def _scores(self, terms: Terms, alpha: Array) -> Array:
         everyone = self.matrix.everyone
         return self.matrix.sums(everyone, everyone, terms.coefficients(alpha, len(everyone)))
 
+    def _moved(self, terms: Terms, point: Point, alpha: Array) -> Point:
+        return Point(alpha, point.bias, point.scores + self._scores(terms, alpha - point.alpha))
+
+    def _vanished(self, terms: Terms, solution: Solution) -> bool:
+        """A nu form whose optimum is w = 0 has an objective of 0, and so no relative gap."""
+        possible = solution.alpha.sum() * self.matrix.diagonal.mean() or 1
+        return not terms.margin.any() and solution.products.trace() / possible < VANISHED
+
     def _settle(
-        self,
-        ascent: Ascent,
-        terms: Terms,
-        alpha: Array,
-        bias: Array,
-        scores: Array,
-        allowed: float,
-    ) -> tuple[Array, Array, Array, bool]:
-        """Feasible alphas, their biases and scores, and whether the violation was reached."""
+        self, ascent: Ascent, terms: Terms, point: Point, allowed: float
+    ) -> tuple[Point, bool]:
+        """A feasible point, and whether it reached the allowed violation."""
+        alpha, bias, scores = point
         # While the multipliers are far off, a rough answer is enough to correct them.
         level = max(allowed, 0.1 * terms.scale) if ascent.constant and not alpha.any() else allowed
         while True:
-            shift = bias + ascent.constant * terms.signed_sums(alpha)
-            slopes = _slopes(terms, alpha, shift, scores)
+            penalised = bias + ascent.constant * terms.signed_sums(alpha)
+            slopes = Point(alpha, penalised, scores).slopes(terms)
             state = Variables(terms, self.matrix.everyone, terms.sign * alpha, terms.sign * slopes)
             reached = ascent.run(state, level)
             alpha = np.abs(state.beta)
@@ -118,10 +140,12 @@ class KernelSolver:
             if not reached or max(level, drift) <= allowed:
                 break
             level = max(allowed, min(level, drift) / 3)
+        if ascent.groups:
+            bias = terms.best_bias(alpha, scores)
+        point = Point(alpha, bias, scores)
         if ascent.constant:
-            balanced = terms.balanced(alpha)
-            alpha, scores = balanced, scores + self._scores(terms, balanced - alpha)
-        return alpha, terms.best_bias(alpha, scores) if ascent.groups else bias, scores, reached
+            point = self._moved(terms, point, terms.balanced(alpha))
+        return point, reached
 
     def _newton_work(self, free: int, far_off: bool) -> float:
         """How many variables SMO may scan before Newton's method takes over."""
@@ -132,43 +156,40 @@ class KernelSolver:
         # Far from the optimum, most of the free terms will not stay so.
         return kernel_newton_work(count, rows, min(free, TYPICAL_FREE) if far_off else free)
 
-    def _newton(
-        self, terms: Terms, alpha: Array, bias: Array, scores: Array, allowed: float
-    ) -> tuple[Array, Array, Array]:
+    def _newton(self, terms: Terms, point: Point, allowed: float) -> Point:
         """Solve for the rows that are nearest to moving, with the others held."""
-        slopes, free = _slopes(terms, alpha, bias, scores), (alpha > 0) & (alpha < terms.cap)
+        alpha, bias, scores = point
+        slopes, free = point.slopes(terms), terms.is_free(alpha)
         urges = np.full(len(scores), -np.inf)
         towards_inside = np.where(alpha > 0, -slopes, slopes)
         np.maximum.at(urges, terms.row, np.where(free, np.inf, towards_inside))
         nearest = np.argsort(-urges)[: self._newton_side]
         index = np.flatnonzero(np.isin(terms.row, nearest))
-        part, rows = terms.take(index).compacted()
-        held = terms.signed_sums(alpha) - part.signed_sums(alpha[index])
-        part = replace(part, bias_reward=terms.bias_reward + held)
+        near, rows = terms.take(index).compacted()
+        held = terms.signed_sums(alpha) - near.signed_sums(alpha[index])
+        near = replace(near, bias_reward=terms.bias_reward + held)
         shortfall = (slopes + terms.softness * alpha)[index]
         found = alpha.copy()
         with self.control.blas_threads(self.control.threads):
-            newton = Newton(part, self.matrix, rows, alpha[index], bias, shortfall, self.control)
+            newton = Newton(near, self.matrix, rows, alpha[index], bias, shortfall, self.control)
             found[index], bias = newton.run(allowed)
-        found = terms.balanced(found)
-        return found, bias, scores + self._scores(terms, found - alpha)
+        return self._moved(terms, point._replace(bias=bias), terms.balanced(found))
 
-    def _verify(
-        self, terms: Terms, alpha: Array, bias: Array, scores: Array
-    ) -> tuple[Array, float]:
+    def _verify(self, terms: Terms, point: Point) -> tuple[Point, float]:
         """Redo in float64 the scores that the gap depends on.
 
         A term at the bound that its shortfall calls for adds exactly nothing to the gap, so only
-        those within their error's bound of another state need their true values. Returns the biases
-        to use, and a bound on the relative error that is left in the objective.
+        those within their error's bound of another state need their true values. Also returns a
+        bound on the relative error that is left in the objective.
         """
+        alpha, _, scores = point
         coefficients, errors = terms.coefficients(alpha, len(scores)), self.matrix.errors
         sources, sizes = np.flatnonzero(coefficients.any(axis=1)), np.abs(coefficients).sum(axis=1)
         exact = self.matrix.evaluator.in_float64()
         stretching = 2 * (1 - NEARLY) * np.abs(terms.margin)  # how far `certify` may move a term
         largest_error = 0.0
         while True:
-            slopes, reach = _slopes(terms, alpha, bias, scores), errors[terms.row] + stretching
+            slopes, reach = point.slopes(terms), errors[terms.row] + stretching
             sure = np.where(alpha > 0, (alpha == terms.cap) & (slopes > reach), slopes < -reach)
             doubtful = np.zeros(len(scores), bool)
             doubtful[terms.row[~sure]] = True
@@ -181,12 +202,12 @@ class KernelSolver:
                 doubtful[sources] = True
             rows = np.flatnonzero(doubtful & (errors > 0))
             if not len(rows):
-                return bias, doubt
+                return point, doubt
             true = exact.sums(self.features, rows, sources, coefficients[sources], self.control)
             largest_error = max(largest_error, np.abs(true - scores[rows]).max())
             scores[rows], errors[rows] = true, 0
             if terms.rival is None:
-                bias = terms.best_bias(alpha, scores)
+                point = point._replace(bias=terms.best_bias(alpha, scores))
 
 
 def warm_start(terms: Terms, before: Terms, alpha: Array) -> Array:
@@ -200,8 +221,3 @@ def warm_start(terms: Terms, before: Terms, alpha: Array) -> Array:
 def tightened(violation: float, gap: float, tol: float) -> float:
     """The violation to aim for next. The gap falls roughly in step with it."""
     return violation * min(max(0.5 * tol / gap, 0.01), 0.3)
-
-
-def _slopes(terms: Terms, alpha: Array, bias: Array, scores: Array) -> Array:
-    """Of the dual, in each alpha."""
-    return terms.margin - terms.values(scores, bias) - terms.softness * alpha

@@ -146,7 +146,7 @@ def _rounded(problem: LinearProblem, point: Point, previous: Point) -> Array:
 
 def _polished(problem: LinearProblem, v: Array, alpha: Array, reward: Array) -> tuple[Array, Array]:
     """Put the free terms exactly on the margin, by the method of multipliers."""
-    index = np.flatnonzero((alpha > 0) & (alpha < problem.terms.cap))
+    index = np.flatnonzero(problem.terms.is_free(alpha))
     free, alpha = problem.take(index), alpha.copy()
     terms = free.terms
     stiffness = 1e9 / max(free.features.squared_norms().max(initial=0), 1e-30)

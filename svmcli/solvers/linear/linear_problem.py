@@ -126,7 +126,7 @@ class LinearProblem:
         terms, alpha = self.terms, self.terms.balanced(alpha)
         implied = self.features.combine(terms.coefficients(alpha, len(scores)))
         solution = certify(terms, alpha, bias, scores, weights, implied)
-        if terms.rival is None and not ((alpha > 0) & (alpha < terms.cap)).any():
+        if terms.rival is None and not terms.is_free(alpha).any():
             # No free term fixes the bias. The middle of its range does not depend on the solver.
             middle = certify(terms, alpha, terms.best_bias(alpha, scores), scores, weights, implied)
             return middle if middle.gap <= solution.gap + EXACT else solution
@@ -141,10 +141,11 @@ class LinearProblem:
         """An order that groups the terms by their two classes; each group's place and rows."""
         own, rival, k = self.terms.own, self.terms.rival, self.terms.functions
         assert rival is not None
-        keys = (np.minimum(own, rival) * k + np.maximum(own, rival)).astype(
-            np.min_scalar_type(k * k)
-        )
-        order = np.argsort(keys, kind="stable")
+        keys = np.minimum(own, rival) * k + np.maximum(own, rival)
+        order = np.argsort(keys.astype(np.min_scalar_type(k * k)), kind="stable")  # a radix sort
         rows, edges = self.terms.row[order], np.append(0, np.bincount(keys).cumsum()).tolist()
-        parts = enumerate(slice(*edge) for edge in pairwise(edges))
-        return order, [(*divmod(key, k), p, rows[p]) for key, p in parts if p.stop > p.start]
+        groups = []
+        for key, (start, stop) in enumerate(pairwise(edges)):
+            if stop > start:
+                groups.append((key // k, key % k, slice(start, stop), rows[start:stop]))
+        return order, groups

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import OptimizeResult, linprog
 
 from svmcli.kernels.features import Array, Sparse
 from svmcli.runtime import Control
@@ -21,27 +21,22 @@ def solve_l1(problem: LinearProblem, guess: Array | None, control: Control) -> S
     Most weights are 0, so each round lets in only those whose constraint the last one broke most.
     Given a `guess` at the shortfalls, terms far from the margin stay fixed until they cross it.
     """
-    terms, penalised = problem.terms, problem.penalised.ravel()
-    matrix, reward = _explicit(problem).T.tocsr(), problem.bias_reward.ravel()
+    terms = problem.terms
+    penalised = problem.penalised.ravel()
+    matrix = _explicit(problem).T.tocsr()
     alpha, v = terms.balanced(terms.cap / 2), np.zeros(len(penalised))
-    used, urgency = penalised == 0, np.abs(matrix @ alpha)
-    waiting = np.flatnonzero(~used)
+    used = penalised == 0  # the weights that may be other than 0; at first, only the biases
+    waiting, urgency = np.flatnonzero(~used), np.abs(matrix @ alpha)
     guess = np.zeros(len(terms)) if guess is None else guess
-    distances, count = np.sort(np.abs(guess)), NEAR_TERMS * len(penalised)
-    opened = np.zeros(len(terms), bool)
+    distances = np.sort(np.abs(guess))
+    opened = np.zeros(len(terms), bool)  # the terms whose alphas are solved for
+    count = NEAR_TERMS * len(penalised)
     while not control.expired:
-        used[waiting[np.argsort(-urgency[waiting])[: max(L1_BATCH, used.sum() // 2)]]] = True
+        most_urgent = waiting[np.argsort(-urgency[waiting])]
+        used[most_urgent[: max(L1_BATCH, used.sum() // 2)]] = True
         opened |= np.abs(guess) <= distances[min(count, len(terms) - 1)]
-        fixed, rows = np.where(~opened & (guess > 0), terms.cap, 0), matrix[used]
-        box = np.outer(terms.cap[opened], [0, 1]), np.outer(penalised[used], [-1, 1])
-        result = linprog(
-            np.append(-terms.margin[opened], np.zeros(used.sum())),
-            A_eq=sparse.hstack([rows[:, opened], sparse.eye_array(used.sum())]),
-            b_eq=-reward[used] - rows @ fixed,
-            bounds=np.vstack(box),
-            method="highs-ipm",
-            options={"time_limit": max(control.seconds_left, 0.0)},
-        )
+        fixed = np.where(~opened & (guess > 0), terms.cap, 0)
+        result = _restricted_dual(problem, matrix, used, opened, fixed, control)
         if not result.success:
             if opened.all():
                 break
@@ -56,11 +51,39 @@ def solve_l1(problem: LinearProblem, guess: Array | None, control: Control) -> S
         if not (len(waiting) or crossed.any()):
             break
         opened |= crossed
-    found = v.reshape(problem.penalised.shape)
-    weights, bias = problem.split(found)
-    primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(found))
+    return _certified(problem, matrix, v.reshape(problem.penalised.shape), alpha)
+
+
+def _restricted_dual(
+    problem: LinearProblem,
+    matrix: Sparse,
+    used: Array,
+    opened: Array,
+    fixed: Array,
+    control: Control,
+) -> OptimizeResult:
+    """Its variables are the opened alphas, then a slack for each used weight's constraint."""
+    terms, rows = problem.terms, matrix[used]
+    alpha_bounds = np.outer(terms.cap[opened], [0, 1])
+    slack_bounds = np.outer(problem.penalised.ravel()[used], [-1, 1])
+    return linprog(
+        np.append(-terms.margin[opened], np.zeros(used.sum())),
+        A_eq=sparse.hstack([rows[:, opened], sparse.eye_array(used.sum())]),
+        b_eq=-problem.bias_reward.ravel()[used] - rows @ fixed,
+        bounds=np.vstack([alpha_bounds, slack_bounds]),
+        method="highs-ipm",
+        options={"time_limit": max(control.seconds_left, 0.0)},
+    )
+
+
+def _certified(problem: LinearProblem, matrix: Sparse, v: Array, alpha: Array) -> Solution:
+    """The alphas give a bound once they are shrunk to meet every weight's constraint."""
+    terms = problem.terms
+    weights, bias = problem.split(v)
+    primal = np.abs(weights).sum() + terms.loss(terms.margin - problem.forward(v))
     balanced = terms.balanced(alpha)
-    dual = terms.gain(balanced / (np.abs(matrix @ balanced) * penalised).max(initial=1.0))
+    excess = (np.abs(matrix @ balanced) * problem.penalised.ravel()).max(initial=1.0)
+    dual = terms.gain(balanced / excess)
     solution = Solution(alpha, bias, weights, weights @ weights.T, primal, dual)
     return replace(solution, finished=False, solver="linear programme")  # the gap alone decides
 

@@ -42,7 +42,7 @@ def alphas(block: LinearProblem, v: Array, width: float) -> tuple[Array, Array, 
 def survey(v: Array, width: float, _: int, block: LinearProblem) -> Survey:
     terms = block.terms
     shortfall, alpha, slope = alphas(block, v, width)
-    inside = (alpha > 0) & (alpha < terms.cap)
+    inside = terms.is_free(alpha)
     index = np.flatnonzero(inside)
     if 2 * len(index) > len(terms):  # not worth a copy of the rows
         corner, weights, misses = block, np.where(inside, slope, 0), shortfall

@@ -133,25 +133,30 @@ class _Pairs:
         return fits, others[np.argsort(-self.sizes[others])].tolist()
 
     def _tiles(self) -> Iterator[tuple[Array, list[_Batch]]]:
-        """Rows that share a kernel matrix, with their pairs. Only wide rows need several."""
-        from svmcli.kernels.sums import KernelSums
-
-        sizes, most = (
-            self.class_sizes,
-            min(GRAM_ROWS, int(np.sqrt(self.control.bytes_allowed / 40))),
-        )
-        groups = np.where(sizes <= SMALL_CLASS, 0, -1)  # -1 is in no tile
-        too_many = sizes[groups == 0].sum() > most
-        if too_many and not KernelSums(self.kernel, self.whole.source, float).narrow:
-            small = sizes <= min(SMALL_WIDE_CLASS, most // 4)
-            groups = np.where(small, np.where(small, sizes, 0).cumsum() // (1 + most // 4), -1)
+        """Rows that share a kernel matrix, with their pairs: a tile for each two class groups."""
+        groups = self._class_groups()
         low, high = groups[self.classes].T
         for two in combinations_with_replacement(np.unique(groups[groups >= 0]), 2):
             pairs = np.flatnonzero((low == two[0]) & (high == two[1]) & (self.sizes > 0))
-            ends = np.diff(self.sizes[pairs].cumsum() // BATCH_TERMS)
             if len(pairs):
+                batch_of_pair = self.sizes[pairs].cumsum() // BATCH_TERMS
+                batches = np.split(pairs, 1 + np.flatnonzero(np.diff(batch_of_pair)))
                 rows = np.flatnonzero(np.isin(groups[self.whole.labels], two))
-                yield rows, [_Batch(part) for part in np.split(pairs, 1 + np.flatnonzero(ends))]
+                yield rows, [_Batch(batch) for batch in batches]
+
+    def _class_groups(self) -> Array:
+        """Each class's group, or -1 if it is too large. Only many wide rows need several."""
+        from svmcli.kernels.sums import KernelSums
+
+        sizes = self.class_sizes
+        most_rows = min(GRAM_ROWS, int(np.sqrt(self.control.bytes_allowed / 40)))
+        small = sizes <= SMALL_CLASS
+        fit_together = sizes[small].sum() <= most_rows
+        if fit_together or KernelSums(self.kernel, self.whole.source, float).narrow:
+            return np.where(small, 0, -1)
+        group_rows = most_rows // 4
+        small = sizes <= min(SMALL_WIDE_CLASS, group_rows)
+        return np.where(small, (sizes * small).cumsum() // (1 + group_rows), -1)
 
     def _solve(
         self, batch: _Batch, places: Array, cost: float, tol: float | None

@@ -22,28 +22,18 @@ from svmcli.training.subproblems import Subproblem, SubproblemFit
 def fit_libsvm(
     subproblem: Subproblem, settings: Settings, kernel: Kernel, control: Control
 ) -> SubproblemFit:
-    terms, rows, scheme = (
-        terms_of(subproblem, settings, settings.C or 1.0),
-        subproblem.source,
-        subproblem.rule.scheme,
-    )
-    options: dict[str, Any] = {"cache_size": min(1000, control.bytes_allowed / 2e6)}
+    terms = terms_of(subproblem, settings, settings.C or 1.0)
+    rows, scheme = subproblem.source, subproblem.rule.scheme
+    estimator = _libsvm_estimator(scheme, settings)
+    estimator.set_params(cache_size=min(1000, control.bytes_allowed / 2e6))
     if kernel.has_formula and kernel.name != "laplace" and kernel.relevance is None:
         matrix = _matrix(rows)
-        options |= {"kernel": kernel.name, "gamma": kernel.gamma}
-        options |= {"degree": kernel.degree, "coef0": kernel.coef0}
+        estimator.set_params(kernel=kernel.name, gamma=kernel.gamma)
+        estimator.set_params(degree=kernel.degree, coef0=kernel.coef0)
     else:
         control.require_memory(8 * len(rows) ** 2, "This kernel's matrix", "Use --backend native.")
-        matrix, options["kernel"] = kernel.matrix(rows, rows), "precomputed"
-    if scheme == "one-class":
-        estimator = svm.OneClassSVM(nu=settings.nu, **options)
-    elif scheme == "regress" and settings.nu:
-        estimator = svm.NuSVR(nu=settings.nu, C=settings.C, **options)
-    elif scheme == "regress":
-        estimator = svm.SVR(C=settings.C, epsilon=settings.epsilon, **options)
-    else:
-        options |= {"nu": settings.nu} if settings.nu else {"C": settings.C}
-        estimator = (svm.NuSVC if settings.nu else svm.SVC)(**options)
+        matrix = kernel.matrix(rows, rows)
+        estimator.set_params(kernel="precomputed")
     _run(estimator, matrix, subproblem)
     found, beta = estimator.dual_coef_, np.zeros(len(rows))
     beta[estimator.support_] = (found if isinstance(found, np.ndarray) else found.toarray())[0]
@@ -62,6 +52,15 @@ def fit_libsvm(
     bias = bias if len(terms.bias_reward) == 1 else terms.best_bias(alpha, scores)
     solution = certify(terms, alpha, bias, scores, weights, weights, may_stretch=False)
     return fit_of(subproblem, settings, terms, replace(solution, solver="libsvm"))
+
+
+def _libsvm_estimator(scheme: str, settings: Settings) -> Any:
+    C, nu = settings.C, settings.nu
+    if scheme == "one-class":
+        return svm.OneClassSVM(nu=nu)
+    if scheme == "regress":
+        return svm.NuSVR(nu=nu, C=C) if nu else svm.SVR(C=C, epsilon=settings.epsilon)
+    return svm.NuSVC(nu=nu) if nu else svm.SVC(C=C)
 
 
 def fit_liblinear(subproblem: Subproblem, settings: Settings) -> SubproblemFit:

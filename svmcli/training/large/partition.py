@@ -1,6 +1,7 @@
 """Cutting rows into cells of about equal size, each time across the direction of most spread."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -25,9 +26,9 @@ def grow(features: Features, size: int, relevance: Array | None) -> tuple[Partit
     thresholds: list[float] = []
     links: list[int] = []  # the root, then each split's two children
     cells: list[Array] = []
-    nodes = [everyone]
-    while len(links) < len(nodes):
-        rows, nodes[len(links)] = nodes[len(links)], everyone[:0]
+    waiting = deque([everyone])  # the rows of each node that has no link yet
+    while waiting:
+        rows = waiting.popleft()
         cut = _best_cut(features, rows, size, scales, random) if len(rows) > size else None
         if cut is None:
             links.append(~len(cells))
@@ -37,7 +38,7 @@ def grow(features: Features, size: int, relevance: Array | None) -> tuple[Partit
         links.append(len(thresholds))
         directions.append(direction)
         thresholds.append(threshold)
-        nodes += [rows[~high], rows[high]]
+        waiting += [rows[~high], rows[high]]
     partition = Partition(
         np.reshape(directions, (len(thresholds), features.width)),
         np.array(thresholds),
