@@ -122,7 +122,8 @@ def loss(
     if cv and not reading.get("group") and model.origin and (group := model.origin.reading.group):
         notices.info(f"Using --group {quoted(group)}, as in training.")
         reading["group"] = group
-    chunks, objective = labelled_rows(model, source, **reading), Objective.of(model)
+    chunks = labelled_rows(model, source, **reading)
+    objective = Objective.of(model)
     if not cv:
         return LossReport(objective, model.score_chunks(chunks, control), gradient)
     model.require_kernel()  # or refitting would import what the file names

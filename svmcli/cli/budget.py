@@ -112,7 +112,9 @@ def _interrupt_held() -> Iterator[None]:
 
 def _watch(outcome: Future[Any], latest: deque[Progress], doing: str) -> None:
     """A live line on a terminal; elsewhere a line now and then, ever more seldom."""
-    clock, next_line, advised = Clock(), FIRST_LINE_SECONDS, False
+    clock = Clock()
+    next_line = FIRST_LINE_SECONDS
+    advised = False
     with ExitStack() as stack:
         status = None
         while not wait([outcome], 0.1).done:
@@ -149,7 +151,8 @@ class Clock:
         counts_other_things = bool(progress.total) != bool(self.total)
         if progress == Progress() or began_again or counts_other_things:
             self.stage_started, self.share = self.now(), 0.0
-        self.total, self.share = progress.total, max(self.share, progress.share)
+        self.total = progress.total
+        self.share = max(self.share, progress.share)
         spent = self.now() - self.stage_started
         if spent < ESTIMATE_SECONDS or not 0 < self.share < 1:
             return None

@@ -138,7 +138,8 @@ class KernelEstimator(Solving, BaseEstimator):
         machine = self._machine
         # scikit-learn's one-vs-one functions favour a pair's first class, and ours its second.
         self._sign = -1 if machine.rule.scheme == "ovo" else 1
-        order, dual_coef = np.arange(len(machine.support.rows)), self._dual_coef()
+        order = np.arange(len(machine.support.rows))
+        dual_coef = self._dual_coef()
         self.n_support_ = np.array([len(order)], np.int32)
         self.n_iter_: Array | int = machine.certificate.iterations[0]
         if machine.settings.task == "classify":

@@ -82,7 +82,8 @@ class LinearSVC(_Linear, svm.LinearSVC):
         self.classes_, class_weights = classes_of(y, weights, self.class_weight)
         loss = self.loss.replace("_", "-")
         settings = self._settings(len(y), C=self.C, loss=loss, penalty=self.penalty, bias=False)
-        features, binary = self._features(X), len(self.classes_) == 2
+        features = self._features(X)
+        binary = len(self.classes_) == 2
 
         def against_the_rest(label: int, control: Control) -> Machine:
             own = y == self.classes_[label]

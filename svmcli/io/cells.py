@@ -164,7 +164,8 @@ def split_sign(cell: str) -> tuple[str, str]:
     elif cell[-1:] == "-":
         cell = "-" + cell[:-1]
     if found := _SIGN.search(cell):
-        before, after = cell[: found.start()].strip(), cell[found.end() :].strip()
+        before = cell[: found.start()].strip()
+        after = cell[found.end() :].strip()
         if before in ("", "+", "-") or not after:
             return found[0], before + after
     return "", cell

@@ -23,7 +23,8 @@ class FrameBlock:
         return len(self._frame)
 
     def split(self, numeric: Sequence[int], textual: Sequence[int]) -> Split:
-        kinds, as_text = [dtype.kind for dtype in self._frame.dtypes], set(textual)
+        kinds = [dtype.kind for dtype in self._frame.dtypes]
+        as_text = set(textual)
         as_text.update(column for column in numeric if kinds[column] not in "iuf")
         plain = [position for position, column in enumerate(numeric) if column not in as_text]
         numbers = np.empty((len(self._frame), len(numeric)))

@@ -83,8 +83,10 @@ def _scan(text: str, name: str, lines: range) -> SparseBlock | None:
         return None
     content = np.frombuffer(text.encode(), np.uint8)
     count = np.count_nonzero(content == ord(":"))
-    spans, ends = np.empty((len(lines), 2), np.int32), np.zeros(len(lines) + 1, np.int32)
-    indices, values = np.empty(count, np.int32), np.empty(count)
+    spans = np.empty((len(lines), 2), np.int32)
+    ends = np.zeros(len(lines) + 1, np.int32)
+    indices = np.empty(count, np.int32)
+    values = np.empty(count)
     unread = np.empty((count, 3), np.int32)
     if (skipped := scan(content, spans, ends, indices, values, unread)) < 0:
         return None

@@ -14,7 +14,8 @@ def gram_factor(kernel: Kernel, features: Features, most: int) -> Array | None:
     count = len(features)
     whole = kernel.matrix(features, features) if count <= min(ALL_AT_ONCE, 4 * most) else None
     diagonal = kernel.diagonal(features) if whole is None else whole.diagonal()
-    residual, factor = diagonal.copy(), np.zeros((min(most, count), count))
+    residual = diagonal.copy()
+    factor = np.zeros((min(most, count), count))
     for rank in range(count + 1):
         residual[residual <= ROUNDING * diagonal] = 0
         pivot = int(residual.argmax())

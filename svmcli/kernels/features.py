@@ -136,7 +136,8 @@ class Features:
         if self.sparse is not None and other.sparse is not None:
             # Only the columns that the other rows use matter, and those are few enough to fill in.
             used = np.unique(other.sparse.indices)
-            ours, theirs = self.sparse[:, used], other.sparse[:, used].T.tocsc()
+            ours = self.sparse[:, used]
+            theirs = other.sparse[:, used].T.tocsc()
             for band in bands(len(other), 128):
                 products[:, band] += ours @ theirs[:, band].toarray(order="C")
         return products
@@ -210,7 +211,8 @@ class Features:
         return total
 
     def _gram_by_counting(self, weights: Array) -> Array:
-        weighted, size = self.dense * weights[:, None], self.levels + 1
+        weighted = self.dense * weights[:, None]
+        size = self.levels + 1
         codes = np.add(self.codes.T, 1, dtype=np.intp, order="C")
         pairs, diagonal = np.zeros(size * size), np.zeros(size)
         for position, column in enumerate(codes):

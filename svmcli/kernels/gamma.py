@@ -33,7 +33,8 @@ def mean_distances(features: Features, weights: Array) -> Array:
     every value above, so no pair need be formed.
     """
     rows = slice(0, None, 1 + features.cells // SORTED_CELLS)
-    features, shares = features.take(rows), weights[rows] / weights[rows].sum()
+    features = features.take(rows)
+    shares = weights[rows] / weights[rows].sum()
     columns = np.ascontiguousarray((features.dense - features.dense[0]).T)
     order = columns.argsort(axis=1)
     ordered = shares[order]
@@ -48,8 +49,11 @@ def mean_distances(features: Features, weights: Array) -> Array:
 def _sparse_distances(matrix: Sparse, shares: Array) -> Array:
     """As for dense columns. The zeros add nothing, but lie below every positive value."""
     cells = matrix.tocoo()
-    order, width = np.lexsort((cells.data, cells.col)), matrix.shape[1]
-    columns, values, ordered = cells.col[order], cells.data[order], shares[cells.row[order]]
+    order = np.lexsort((cells.data, cells.col))
+    width = matrix.shape[1]
+    columns = cells.col[order]
+    values = cells.data[order]
+    ordered = shares[cells.row[order]]
     stored = np.bincount(columns, ordered, width)
     reached = ordered.cumsum() - (stored.cumsum() - stored)[columns]
     reached += np.where(values > 0, 1 - stored[columns], 0)

@@ -74,7 +74,8 @@ def _checksum(code: bytes) -> bytes:
 @cache
 def _sources() -> bytes:
     """A digest of Numba's version, this folder, and every other file of ours that is compiled."""
-    digest, here = hashlib.sha256(numba.__version__.encode()), Path(__file__).parent
+    digest = hashlib.sha256(numba.__version__.encode())
+    here = Path(__file__).parent
     for file in sorted(here.parent.rglob("*.py")):
         text = file.read_bytes()
         if file.parent == here or b"kernels.jit import" in text:

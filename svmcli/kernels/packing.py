@@ -49,12 +49,14 @@ class Packing:
     """
 
     def __init__(self, kernel: Kernel, reference: Features, most_direct: int = 0) -> None:
-        self.kernel, self.categories = kernel, reference.codes.shape[1]
+        self.kernel = kernel
+        self.categories = reference.codes.shape[1]
         gain = 1.0 if kernel.name == "linear" else kernel.gamma
         if kernel.is_radial:
             gain /= math.log(2)
         self._power = 1 if kernel.name == "laplace" else 2
-        unit, relevance = gain ** (1 / self._power), kernel.relevance
+        unit = gain ** (1 / self._power)
+        relevance = kernel.relevance
         # A view, since a sparse table may have millions of columns.
         scales = np.broadcast_to(unit, reference.width) if relevance is None else unit * relevance
         numbers = reference.dense.shape[1]
@@ -76,14 +78,17 @@ class Packing:
             direct = used
         else:
             direct = self._has_huge_cells(reference)
-        self.direct, self.multiplied = np.flatnonzero(direct), np.flatnonzero(used & ~direct)
+        self.direct = np.flatnonzero(direct)
+        self.multiplied = np.flatnonzero(used & ~direct)
 
     @property
     def all_direct(self) -> bool:
         return not len(self.multiplied) and not self._stays_sparse
 
     def pack(self, features: Features, dtype: Any = np.float64) -> Packed:
-        numbers, codes, radial = self._numbers(features), features.codes, self.kernel.is_radial
+        numbers = self._numbers(features)
+        codes = features.codes
+        radial = self.kernel.is_radial
         first_code = 1 + len(self.direct)
         first_bonus = first_code + self.categories
         rows = np.empty((len(features), first_bonus + self.categories), dtype)
@@ -115,7 +120,8 @@ class Packing:
             total = _overlaps(left.wide.sparse, right.wide.sparse)
         else:
             total = left.wide.inner(right.wide)
-        theirs, first_code = np.ascontiguousarray(right.rows.T), 1 + len(self.direct)
+        theirs = np.ascontiguousarray(right.rows.T)
+        first_code = 1 + len(self.direct)
         for rows in bands(len(left), 1 + CACHED_CELLS // (1 + len(right))):
             band, ours = total[rows], left.rows[rows].T[..., None]
             band += ours[0] + theirs[0]
@@ -192,7 +198,8 @@ def _overlaps(left: Sparse, right: Sparse) -> Array:
     """Sum over columns of min(|x|, |z|) where x and z have the same sign."""
     if left.shape[0] < right.shape[0]:
         return _overlaps(right, left).T
-    by_column, overlaps = left.tocsc(), np.empty((left.shape[0], right.shape[0]))
+    by_column = left.tocsc()
+    overlaps = np.empty((left.shape[0], right.shape[0]))
     for row in range(right.shape[0]):
         cells = slice(right.indptr[row], right.indptr[row + 1])
         ours = by_column[:, right.indices[cells]]

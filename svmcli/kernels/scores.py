@@ -76,7 +76,8 @@ class _CompiledSums:
     def sums(self, features: Features, control: Control) -> tuple[Array, Array]:
         """Rows x functions, and each row's offset once it is packed."""
         evaluator = self.evaluator
-        sums, offsets = np.empty((self.functions, len(features))), np.empty(len(features))
+        sums = np.empty((self.functions, len(features)))
+        offsets = np.empty(len(features))
 
         def add_up(band: slice) -> None:
             packed = evaluator.pack(features.take(band))

@@ -27,7 +27,8 @@ TAG_LIMIT = 8192  # `tagged` keeps positions below this
 
 class Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
-        self.dtype, self.count = dtype, VECTOR_BYTES * 8 // dtype.bitwidth
+        self.dtype = dtype
+        self.count = VECTOR_BYTES * 8 // dtype.bitwidth
         super().__init__(f"Lanes({dtype})")
 
 

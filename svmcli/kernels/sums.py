@@ -92,7 +92,8 @@ class KernelSums:
         blocks, _, lanes = columns.rows.shape
         tile = aligned((len(left), blocks * lanes), self.dtype) if out is None else out
         if left.wide and columns.wide:
-            filled, tile[:, len(columns.wide) :] = tile[:, : len(columns.wide)], 0
+            filled = tile[:, : len(columns.wide)]
+            tile[:, len(columns.wide) :] = 0
             with np.errstate(over="ignore", invalid="ignore"):
                 if self.kernel.name == "laplace":
                     _write_overlaps(left.wide.sparse, columns.wide.sparse, tile)
@@ -139,10 +140,8 @@ class KernelSums:
         sums = np.zeros((functions, len(targets)))
         if self.fused and functions == 1:
             for rows, row, _, value in summands:
-                weights, no_tile = (
-                    np.zeros(padded(len(rows), self.dtype), self.dtype),
-                    np.empty((0, 0), self.dtype),
-                )
+                weights = np.zeros(padded(len(rows), self.dtype), self.dtype)
+                no_tile = np.empty((0, 0), self.dtype)
                 weights[row] = value
                 tiles.evaluate(
                     targets.rows,

@@ -95,7 +95,9 @@ def evaluate(
     sums: Array,
 ) -> None:
     """Add K @ coefficients to `sums` or, if there are no sums, write K into `tile`."""
-    blocks, lanes, zero = len(panel), lanes_in(panel), filled(panel, 0.0)
+    blocks = len(panel)
+    lanes = lanes_in(panel)
+    zero = filled(panel, 0.0)
     batch = min(1 + L1_BYTES // (panel.shape[1] * VECTOR_BYTES), MOST_BLOCKS)
     for first_block in range(0, blocks, batch):
         for i in range(0, len(rows), 2):
@@ -130,7 +132,9 @@ def transpose(rows: Array, members: Array, panel: Array) -> None:
 def add_rows(matrix: Array, rows: Array, functions: Array, weights: Array, sums: Array) -> None:
     """sums[function] += weight * matrix[row], for each entry of a sparse matrix of weights."""
     for entry in range(len(rows)):
-        row, out, weight = matrix[rows[entry]], sums[functions[entry]], weights[entry]
+        row = matrix[rows[entry]]
+        out = sums[functions[entry]]
+        weight = weights[entry]
         for t in range(len(out)):
             out[t] += weight * row[t]
 

@@ -46,7 +46,8 @@ class Partition:
             nodes += np.where(nodes < 0, -cells, splits)
             outer[self.children == ~cell] = nodes[0]
             children.append(nodes[1:].reshape(-1, 2))
-            splits, cells = splits + len(partition.thresholds), cells + len(partition)
+            splits = splits + len(partition.thresholds)
+            cells = cells + len(partition)
         return Partition(
             np.concatenate([partition.directions for partition in (self, *inner)]),
             np.concatenate([partition.thresholds for partition in (self, *inner)]),

@@ -63,7 +63,8 @@ class DecisionRule:
         if self.scheme != "ovo":
             return scores
         won = scores >= 0
-        votes, summed = self._by_class(won, ~won), self._by_class(scores, -scores)
+        votes = self._by_class(won, ~won)
+        summed = self._by_class(scores, -scores)
         return votes + summed / (3 * (np.abs(summed) + 1))  # under half a vote: breaks ties
 
     def decided(self, scores: Array, error: Array | float) -> Array:
@@ -72,7 +73,8 @@ class DecisionRule:
             return np.asarray(np.abs(scores) > error)[:, 0]
         if self.scheme == "ovo":
             won, lost = scores > error, scores < -error
-            least, most = self._by_class(won, lost), self._by_class(~lost, ~won)
+            least = self._by_class(won, lost)
+            most = self._by_class(~lost, ~won)
         else:
             least, most = scores - error, scores + error
         contenders = most >= least.max(axis=1, keepdims=True)
@@ -130,7 +132,8 @@ class DecisionRule:
             return -slopes
         if self.scheme in ("binary", "ovr"):
             return -slopes * self._signs(labels)
-        rows, gradient = np.arange(len(scores)), np.zeros(scores.shape)
+        rows = np.arange(len(scores))
+        gradient = np.zeros(scores.shape)
         if self.scheme == "ovo":
             functions, signs = self.duel_table
             gradient[rows[:, None], functions[labels]] = -slopes * signs[labels]
@@ -146,7 +149,8 @@ class DecisionRule:
         """Rows x classes: what each class gets, added over the one-vs-one pairs that it is in."""
         for_second = np.ascontiguousarray(for_second.T)  # so that a run of pairs is one block
         for_first = np.ascontiguousarray(for_first.T)
-        totals, start = np.zeros((self.n_classes, for_first.shape[1])), 0
+        totals = np.zeros((self.n_classes, for_first.shape[1]))
+        start = 0
         for first in range(self.n_classes - 1):
             pairs = slice(start, start + self.n_classes - 1 - first)
             totals[first] += for_first[pairs].sum(axis=0)

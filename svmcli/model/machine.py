@@ -60,7 +60,8 @@ class Certificate:
         iterations: Iterable[int],
     ) -> "Certificate":
         """For a sum of subproblems, with a lower bound on its optimum if each has one."""
-        solver, steps = ", ".join(sorted(set(solvers) - {""})), tuple(iterations)
+        solver = ", ".join(sorted(set(solvers) - {""}))
+        steps = tuple(iterations)
         if bound is None:
             return Certificate(float(objective), None, None, not finished, (), solver, steps)
         gap = float(final_gap(objective, bound))
@@ -145,7 +146,8 @@ class Machine:
 
     def _by_cell(self, score: Callable[..., Array], features: Features, control: Control) -> Array:
         assert self.cells is not None
-        machines, scores = self.cell_machines, np.empty((len(features), len(self.bias)))
+        machines = self.cell_machines
+        scores = np.empty((len(features), len(self.bias)))
         by_cell = members(self.cells.route(features), len(machines))
         if len(features) * self.support.count / len(machines) > NUMPY_ENTRIES:
             # Compiled code is used once it is loaded, and no single cell would be worth loading it.

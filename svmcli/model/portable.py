@@ -58,7 +58,8 @@ class Portable:
         machine, scaling = model.machine, Scaling.of(model.encoder)
         if machine.weights is not None:
             return Portable(scaling, machine.weights.T, machine.bias)
-        entries, vectors = machine.coefficients, machine.support.vectors.to_dense()
+        entries = machine.coefficients
+        vectors = machine.support.vectors.to_dense()
         assert entries is not None
         matrix = np.zeros((len(vectors), len(machine.bias)))
         matrix[entries.vector, entries.function] = entries.value

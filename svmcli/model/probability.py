@@ -69,7 +69,8 @@ def fit_parameters(
     A slope that comes out below LEAST_SLOPE is held there, and the others are fitted again.
     """
     k = rule.n_classes
-    evidence, targets = _evidence(rule, scores), _soft_targets(labels, weights, k)
+    evidence = _evidence(rule, scores)
+    targets = _soft_targets(labels, weights, k)
     start = np.repeat([LEAST_SLOPE, 0], k)
     free = np.arange(2 * k) < 2 * k - 1  # only differences of offsets matter
     while True:
@@ -83,7 +84,8 @@ def fit_parameters(
 def _capped(logits: Array, rule: DecisionRule, scores: Array) -> Array:
     standings = rule.class_scores(scores)
     behind = np.arcsinh(standings.max(axis=1, keepdims=True) - standings)
-    rows, winners = np.arange(len(scores)), rule.predict(scores)
+    rows = np.arange(len(scores))
+    winners = rule.predict(scores)
     own = logits[rows, winners]
     logits = np.minimum(logits, own[:, None] - LEAST_SLOPE * behind)
     logits[rows, winners] = own + TIE_BREAK

@@ -99,7 +99,8 @@ def _lead(model: Model, scores: Array, labels: Array) -> Array:
     """A smooth measure of each row that is 0 where its label stops being predicted."""
     if not follows_probabilities(model):
         return model.machine.rule.margins(scores, labels)
-    calibration, probabilities = model.require_calibration(), model.probabilities(scores)
+    calibration = model.require_calibration()
+    probabilities = model.probabilities(scores)
     if calibration.threshold is not None:
         return probabilities[:, 1] - calibration.threshold
     if calibration.miss_costs is not None:

@@ -41,7 +41,8 @@ class Rows:
     @staticmethod
     def held(model: Model, chosen: Array, control: Control) -> "Rows":
         """These of the support vectors that the model itself holds."""
-        support, width = model.machine.support, len(model.encoder.center)
+        support = model.machine.support
+        width = len(model.encoder.center)
         vectors = support.vectors.take(chosen)
         numbers = model.encoder.unscaled(vectors.dense[:, :width]).copy()
         numbers[filled_cells(model, chosen)] = np.nan

@@ -24,7 +24,9 @@ def with_slack(picture: Picture, scene: Scene) -> Picture:
         raise UsageError("--slack needs margin lines, and this view of one-vs-rest has none.")
     slacks = rule.shortfalls(scene.rows.scores, scene.rows.labels).max(axis=1)
     short = slacks > ON_THE_MARGIN
-    starts, slacks, labels = picture.dots.xy[short], slacks[short], scene.rows.labels[short]
+    starts = picture.dots.xy[short]
+    slacks = slacks[short]
+    labels = scene.rows.labels[short]
     ends = starts.copy()
     about = "A segment's length is its row's slack."
     if rule.scheme == "regress":
@@ -47,7 +49,8 @@ def _on_own_margin(
 ) -> Array:
     """Nearest in the scaled columns, where a linear model's segments are in proportion to loss."""
     regions = Regions(scene, columns, _doubled(picture.x), _doubled(picture.y))
-    units, ends = scene.model.encoder.spread[list(columns)], starts.copy()
+    units = scene.model.encoder.spread[list(columns)]
+    ends = starts.copy()
     for label in np.unique(labels):
         margin = regions.margin_of(label) / units
         if len(margin):

@@ -46,7 +46,8 @@ def axis_columns(scene: Scene, names: tuple[str, ...]) -> tuple[int, ...]:
 def residual_view(scene: Scene, slack: bool = False) -> Picture:
     if scene.model.settings.task != "regress":
         raise UsageError("--residuals needs a regression model. For classes, try --roc.")
-    placing, epsilon = Placing.of("score", "margin"), scene.model.machine.rule.epsilon
+    placing = Placing.of("score", "margin")
+    epsilon = scene.model.machine.rule.epsilon
     across, up = scene.extent(placing)
     x = Axis.around(f"predicted {_target(scene)}", across)
     y = Axis.around("actual minus predicted", up, [-epsilon, epsilon])
@@ -120,7 +121,8 @@ def _score_lanes(scene: Scene) -> Picture:
     """A lane for each class, in which its rows pile up like a histogram."""
     model, rule = scene.model, scene.model.machine.rule
     if rule.n_functions > 1:
-        placing, label = Placing.of("margin", "label"), "lead over the closest rival class"
+        placing = Placing.of("margin", "label")
+        label = "lead over the closest rival class"
         cuts = [0.0]
         edges = [] if rule.scheme == "ovr" else [rule.delta]
         caption = "Left of the boundary, a rival class has a better score than the row's own."

@@ -115,7 +115,8 @@ class Tally:
             self._add_to_mean("mean_cost", np.where(predicted == labels, 0, costs[labels]))
 
     def _class_figures(self) -> Figures:
-        confusion, sizes = self.confusion, self.confusion.sum(axis=1)
+        confusion = self.confusion
+        sizes = self.confusion.sum(axis=1)
         correct = int(confusion.trace())
         by_class = {
             "precision": metrics.precisions(confusion),
@@ -177,7 +178,8 @@ class Tally:
             usual, own = SCORE_THRESHOLDS, 0.0
         else:
             values = calibration.probabilities(self.rule, scores)[:, positive]
-            usual, own = THRESHOLDS, 0.5 if calibration.threshold is None else calibration.threshold
+            usual = THRESHOLDS
+            own = 0.5 if calibration.threshold is None else calibration.threshold
             if positive == 0:  # the model's threshold is of the second class
                 own = round(1 - own, 12)
         entries = []

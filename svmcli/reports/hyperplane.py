@@ -45,11 +45,13 @@ def typed_loss(
         raise UsageError("Give a finite -C, or --lambda, but not both.")
     if None in plane.weights:
         typed: list[str | None] = [None]
-        classes, scheme = _two_classes(encoder.schema.classes, settings.positive), "binary"
+        classes = _two_classes(encoder.schema.classes, settings.positive)
+        scheme = "binary"
         notices.info(f"Positive class: {classes[1]}.")
     else:
         spelt = _as_in_the_file([str(name) for name in plane.weights], encoder.schema.classes)
-        classes, scheme = sort_classes(list(spelt)), settings.multiclass or "weston-watkins"
+        classes = sort_classes(list(spelt))
+        scheme = settings.multiclass or "weston-watkins"
         typed = [spelt[name] for name in classes]
     if scheme == "ovo":
         raise UsageError("--multiclass ovo has no weight vector for each class. Choose another.")

@@ -35,7 +35,8 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
     if len(data) < 2:
         raise SvmError("Shuffling a column needs at least two rows. Give a larger table.")
     features = model.encoder.encode(data)
-    rule, scores = model.machine.rule, model.score_rows(data, control)
+    rule = model.machine.rule
+    scores = model.score_rows(data, control)
     labels = np.ones(len(data), np.intp) if data.labels is None else data.labels
     metric = _telling_metric(rule, scores, labels)
     unshuffled = _measure(metric, rule, scores, labels)
@@ -50,7 +51,8 @@ def explain(model: Model, chunks: Iterable[Dataset], control: Control) -> dict[s
     names = column_names(model.schema, columns)
     changes = unshuffled - shuffled if metric == "auc" else shuffled - unshuffled
     with np.errstate(over="ignore", invalid="ignore"):  # a huge cell makes a huge loss
-        importances, spreads = changes.mean(axis=1), changes.std(axis=1, ddof=1)
+        importances = changes.mean(axis=1)
+        spreads = changes.std(axis=1, ddof=1)
     return {
         "rows": len(data),
         "metric": metric,
@@ -112,7 +114,8 @@ def _sample(chunks: Iterable[Dataset], size: int, random: np.random.Generator) -
     for chunk in chunks:
         lots = np.append(lots, random.random(len(chunk)))
         lowest = np.sort(lots.argsort()[:size])
-        kept, lots = [Dataset.concat([*kept, chunk]).take(lowest)], lots[lowest]
+        kept = [Dataset.concat([*kept, chunk]).take(lowest)]
+        lots = lots[lowest]
     return kept[0]
 
 
@@ -122,7 +125,8 @@ def _top_words(model: Model) -> list[dict[str, Any]]:
     if not encoder.vocabulary:
         return []
     first = -len(encoder.vocabulary)
-    weights, owners = linear_weights(model.machine).T[first:], encoder.feature_columns[first:]
+    weights = linear_weights(model.machine).T[first:]
+    owners = encoder.feature_columns[first:]
     lists = []
     for label, name in enumerate(model.classes or ("lower", "higher")):
         if rule.n_functions == 1:

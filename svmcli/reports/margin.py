@@ -38,7 +38,8 @@ class ShownWeights:
         known = len(encoder.deviations)
         deviations = encoder.deviations[features] if known else np.ones(len(features))
         if len(encoder.magnitudes):
-            weights, bias = scaled / encoder.magnitudes[features], machine.bias
+            weights = scaled / encoder.magnitudes[features]
+            bias = machine.bias
         else:
             weights, bias = encoder.in_file_units(scaled, machine.bias)
         bias = np.where(np.abs(bias) < _noise(model), 0, bias)

@@ -111,13 +111,15 @@ class Errors:
     def add(self, targets: Array, predicted: Array, weights: Array | None = None) -> None:
         if self.origin is None and len(targets):
             self.origin = float(targets[0])
-        errors, y = np.abs(targets - predicted), targets - (self.origin or 0)
+        errors = np.abs(targets - predicted)
+        y = targets - (self.origin or 0)
         terms = np.array([np.ones(len(y)), errors, errors**2, y, y**2])
         self.products += (terms if weights is None else terms * weights) @ terms.T
 
     @np.errstate(all="ignore")
     def estimates(self) -> dict[str, Estimate]:
-        sums, sums_of_squares = self.products[0], self.products.diagonal()
+        sums = self.products[0]
+        sums_of_squares = self.products.diagonal()
         count, (_, _, mse, mean, mean_square) = sums[0], sums / sums[0]
         variance = mean_square - mean**2
         unexplained = mse / variance

@@ -92,17 +92,20 @@ class Reasons:
         Every row takes the same walks, so its answer does not depend on the others. Every second
         walk reverses the one before, which evens out who gets the credit for a joint effect.
         """
-        machine, mixer = self.model.machine, Mixer(self.model.encoder)
+        machine = self.model.machine
+        mixer = Mixer(self.model.encoder)
 
         def score(rows: Features) -> Array:
             return machine.rule.own_scores(machine.scores(rows, control), classes)
 
         random = np.random.default_rng(self.model.settings.seed)
-        effects, own = np.zeros((len(features), self.width)), score(features)
+        effects = np.zeros((len(features), self.width))
+        own = score(features)
         order = np.arange(self.width)
         for walk in range(len(self._background)):
             order = order[::-1] if walk % 2 else random.permutation(self.width)
-            other, before = self._background.take(np.full(len(features), walk)), own
+            other = self._background.take(np.full(len(features), walk))
+            before = own
             for step, column in enumerate(order):
                 after = score(mixer.mixed(features, other, order[: step + 1]))
                 effects[:, column] += before - after
@@ -150,7 +153,8 @@ class Reasons:
         count = vectors.dense.shape[1]
         if len(deviations):  # numbers in any unit count alike
             offsets[:, :count] /= np.where(deviations[:count] > 0, deviations[:count], 1)
-        squares, total = (offsets**2).sum(axis=1), np.zeros(offsets.shape[1])
+        squares = (offsets**2).sum(axis=1)
+        total = np.zeros(offsets.shape[1])
         chosen: list[int] = []
         for _ in range(min(walks, len(vectors))):
             distances = squares + 2 * offsets @ total  # |total + offset|^2, less a constant

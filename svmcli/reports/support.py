@@ -19,7 +19,8 @@ NEAR_MARGIN = 0.05  # of its width: an unfinished fit's support vectors may be t
 def support_vectors(model: Model, places: Array, found: Dataset | None = None) -> dict[str, Any]:
     """Columns for these of the support vectors. `found` holds their rows of the training file."""
     support = model.machine.support
-    labels, nothing = support.labels[places], np.full(len(places), None)
+    labels = support.labels[places]
+    nothing = np.full(len(places), None)
     if model.settings.task == "classify":
         labels = np.array(model.classes, object)[labels]
     if model.settings.kernel == "precomputed":
@@ -53,7 +54,8 @@ def holds_support_vectors(model: Model, data: Dataset, control: Control | None) 
     if not np.isin(support.rows, data.rows).all():
         return False
     candidates = data.take(np.searchsorted(data.rows, support.rows[:COMPARED]))
-    theirs, labels = model.encoder.encode(candidates), support.labels[:COMPARED]
+    theirs = model.encoder.encode(candidates)
+    labels = support.labels[:COMPARED]
     if model.settings.kernel == "precomputed":
         return len(data) == theirs.width
     if len(support.vectors):

@@ -51,7 +51,9 @@ def in_parallel(
 
 class _Queue:
     def __init__(self, work: Callable[[Any], Any], items: list[Any], abandoned: Event) -> None:
-        self.work, self.waiting, self.abandoned = work, deque(enumerate(items)), abandoned
+        self.work = work
+        self.waiting = deque(enumerate(items))
+        self.abandoned = abandoned
         self.results: list[Any] = [None] * len(items)
         self.errors: list[BaseException] = []
 

@@ -66,7 +66,8 @@ def calibrate(model: Model, data: Dataset, settings: Settings, control: Control)
     data = rows_that_count(data, model.schema.classes)
     assert data.labels is not None
     k = max(2, min(FOLDS, most_folds(data)))
-    scores, rule = out_of_fold(model, data, settings, k, control), model.machine.rule
+    scores = out_of_fold(model, data, settings, k, control)
+    rule = model.machine.rule
     if _chosen_option(settings) and _cannot_rank(model, scores, data.labels):
         tied = "With the hinge, many rows tie on the margin, and no threshold can tell them apart."
         smooth = replace(settings, loss="squared-hinge")

@@ -165,7 +165,8 @@ class EncodedFold:
                 scores, self.labels, self.weights, rule, self.classes, asked
             )
         elif rule.scheme == "ovo":  # count the votes once, not for each block
-            scores, rule = rule.class_scores(scores), replace(rule, scheme="ovr")
+            scores = rule.class_scores(scores)
+            rule = replace(rule, scheme="ovr")
 
         def measured(rows: Array) -> float:
             weights = None if self.weights is None else self.weights[rows]
@@ -176,7 +177,8 @@ class EncodedFold:
         # The jackknife credits each block with what it adds, which suits AUC and F1 too.
         count = min(BLOCKS, len(scores))
         blocks = np.arange(len(scores)) % count
-        whole, rests = measured(blocks >= 0), (measured(blocks != block) for block in range(count))
+        whole = measured(blocks >= 0)
+        rests = (measured(blocks != block) for block in range(count))
         return FoldScores((whole,), (tuple(count * whole - (count - 1) * rest for rest in rests),))
 
 

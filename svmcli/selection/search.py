@@ -146,7 +146,8 @@ def _search_big_table(
 ) -> tuple[Race, list[Candidate]]:
     """Follow the plan on a sample, then move the best gamma and C on all the rows."""
     index = even_rows(len(rows), rows.labels, len(rows.schema.classes), SCREENED_ROWS)
-    plan, growth = Plan(rows.take(index), settings, pinned, metric), len(rows) / len(index)
+    plan = Plan(rows.take(index), settings, pinned, metric)
+    growth = len(rows) / len(index)
     final_folds = min(k, math.ceil(k * ENOUGH_HELD_OUT / len(rows)))
     # A kernel fit takes about rows x the rows of a cell.
     cell_rows = len(rows) if len(rows) <= WHOLE_FIT_ROWS else CELL_SIZE

@@ -68,7 +68,8 @@ def _deal_groups(
     np.add.at(counts, (groups, classes), counted)
     sizes = counts.sum(axis=1)
     shares = np.column_stack([counts / np.maximum(counts.sum(axis=0), 1), sizes / sizes.sum()])
-    filled, folds = np.zeros((k, shares.shape[1])), np.empty(len(sizes), np.intp)
+    filled = np.zeros((k, shares.shape[1]))
+    folds = np.empty(len(sizes), np.intp)
     for group in np.lexsort((random.permutation(len(sizes)), -sizes)):
         folds[group] = (filled @ shares[group]).argmin()
         filled[folds[group]] += shares[group]

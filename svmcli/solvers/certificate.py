@@ -92,7 +92,8 @@ def certify(
         dual_square = square = products.trace()
     else:
         products = weights @ weights.T
-        square, dual_square = products.trace(), np.vdot(alpha_weights, alpha_weights)
+        square = products.trace()
+        dual_square = np.vdot(alpha_weights, alpha_weights)
     dual = _best_bound(terms, alpha, bias, dual_square)
     values = terms.values(scores, bias)
 

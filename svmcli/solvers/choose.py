@@ -93,7 +93,8 @@ class Solver:
         """A constant that fits every target. Its objective is 0, so no relative gap would close."""
         if terms.rival is not None or terms.bias_reward.any() or terms.margin.min() > 0:
             return None
-        alpha, scores = np.zeros(len(terms)), np.zeros((len(self.features), 1))
+        alpha = np.zeros(len(terms))
+        scores = np.zeros((len(self.features), 1))
         weights = np.zeros((1, self.features.width)) if self.kernel.name == "linear" else None
         flat = certify(terms, alpha, terms.best_bias(alpha, scores), scores, weights, weights)
         return None if flat.primal else replace(flat, solver="closed form")
@@ -102,7 +103,8 @@ class Solver:
         """With many terms for each weight, the usual penalty's answer shows which few matter."""
         from svmcli.solvers.linear import linear_programs
 
-        problem, shortfall = LinearProblem(self.features, terms), None
+        problem = LinearProblem(self.features, terms)
+        shortfall = None
         if len(terms) > 2 * screening.few_terms(problem):
             guess = self.solve(terms, None)
             assert guess.weights is not None
@@ -268,7 +270,8 @@ def _worth_screening(problem: LinearProblem) -> bool:
 def _screened(
     problem: LinearProblem, split: list[LinearProblem], tol: float, control: Control
 ) -> Solution:
-    blocks, count = BlocksInMemory(split, control), len(problem.terms)
+    blocks = BlocksInMemory(split, control)
+    count = len(problem.terms)
     # A rough fit is only compared with others, so nobody reads its support vectors.
     answer = screening.solve(blocks, split[0], count, tol, control, SCREENING_STEPS, tol < ROUGH)
     solution = problem.certify(answer.v, np.concatenate(blocks.each(answer.alpha)))

@@ -76,7 +76,8 @@ class Terms:
         """Each term's value, given rows x functions of scores without bias."""
         biased = bias is not None and len(bias) > 0
         if self.rival is not None:
-            flat, start = (scores + bias if biased else scores).ravel(), self.row * self.functions
+            flat = (scores + bias if biased else scores).ravel()
+            start = self.row * self.functions
             return flat.take(start + self.own) - flat.take(start + self.rival)
         values = scores[:, 0].take(self.row)
         if bias is not None and biased:
@@ -99,7 +100,8 @@ class Terms:
         if self.rival is None:
             sums = np.bincount(self.row, self.sign * alpha, n_rows)
             return sums[:, None].astype(float, copy=False)  # the count of no terms is an integer
-        start, size = self.row * self.functions, n_rows * self.functions
+        start = self.row * self.functions
+        size = n_rows * self.functions
         cells = np.bincount(start + self.own, alpha, size).astype(float, copy=False)
         np.subtract.at(cells, start + self.rival, alpha)
         return cells.reshape(n_rows, self.functions)
@@ -167,7 +169,9 @@ class Terms:
     def best_bias(self, alpha: Array, scores: Array) -> Array:
         """For one function: what the free terms ask for or, with none, the middle of the range."""
         asked = self.sign * (self.margin - self.softness * alpha) - scores[:, 0].take(self.row)
-        positive, grows, shrinks = self.sign > 0, alpha < self.cap, alpha > 0
+        positive = self.sign > 0
+        grows = alpha < self.cap
+        shrinks = alpha > 0
         bias = np.zeros(len(self.bias_reward))
         for group in range(len(bias)):
             members = self.own == group

@@ -59,7 +59,8 @@ class Dataset:
     @staticmethod
     def of_sparse(schema: Schema, matrix: Sparse) -> Dataset:
         count = matrix.shape[0]
-        numbers, codes = np.empty((count, 0)), np.empty((count, 0), np.int32)
+        numbers = np.empty((count, 0))
+        codes = np.empty((count, 0), np.int32)
         return Dataset(schema, np.arange(1, count + 1), numbers, codes, sparse=matrix)
 
     def __len__(self) -> int:

@@ -33,7 +33,8 @@ class Profile:
         sizes[sizes == 0] = np.nan
         sizes.sort()  # gaps and zeros go last
         last = np.maximum((~np.isnan(sizes)).sum(axis=1) - 1, 0)
-        skipped, each = (TAIL * last).astype(int), np.arange(len(sizes))
+        skipped = (TAIL * last).astype(int)
+        each = np.arange(len(sizes))
         smallest = np.nan_to_num(sizes[each, skipped] / ROOM)
         largest = np.nan_to_num(sizes[each, last - skipped] * ROOM, nan=np.finfo(float).max)
         return Profile(_filled_counts(sample) / len(sample), smallest, largest)
@@ -44,7 +45,9 @@ def watched(profile: Profile | None, chunks: Iterable[Dataset]) -> Iterator[Data
     if profile is None:
         yield from chunks
         return
-    rows, filled, counts = 0, np.zeros(len(profile.filled)), np.zeros((3, len(profile.largest)))
+    rows = 0
+    filled = np.zeros(len(profile.filled))
+    counts = np.zeros((3, len(profile.largest)))
     for chunk in chunks:
         sample = chunk.take(slice(0, None, 1 + len(chunk) // WATCHED_ROWS))
         sizes = np.abs(sample.numbers)

@@ -113,7 +113,8 @@ def _with_vocabulary(
 
 def _learn_sparse(data: Dataset, settings: Settings, control: Control) -> Encoder:
     assert data.sparse is not None
-    matrix, cells = data.sparse, len(data) * data.sparse.shape[1]
+    matrix = data.sparse
+    cells = len(data) * data.sparse.shape[1]
     largest = max(matrix.data.max(initial=0), -matrix.data.min(initial=0))
     automatic = settings.scale == "auto" and settings.kernel != "precomputed"
     divide = automatic and largest > SMALL_RANGE

@@ -61,7 +61,8 @@ class Summary:
     @property
     def varies(self) -> Array:
         """Whether each column's values differ by more than rounding errors."""
-        span, largest = self.high - self.low, np.maximum(-self.low, self.high)
+        span = self.high - self.low
+        largest = np.maximum(-self.low, self.high)
         # Whole numbers are exact, so large ids and timestamps may differ in their last digits.
         noise = np.maximum(np.minimum(ROUNDING * largest, 0.5), np.spacing(largest))
         # What cancellation leaves of a zero is tiny, and has only a few significant bits.
@@ -95,7 +96,8 @@ def _summarise(data: Dataset) -> Summary:
     high = np.fmax.reduce(numbers, axis=0, initial=-np.inf)
     weight = np.full(len(low), weights.sum())
     if any_gap := (gaps := np.isnan(numbers)).any():
-        numbers, weight = np.where(gaps, 0, numbers), weights @ ~gaps
+        numbers = np.where(gaps, 0, numbers)
+        weight = weights @ ~gaps
     mean = weights @ numbers / np.where(weight > 0, weight, 1)
     deviations = numbers - mean
     if any_gap:
@@ -163,7 +165,8 @@ def _histogram(
 ) -> tuple[Array, ...]:
     """Weight, least and greatest value of each bin. Bin 0 holds all that is below `low`."""
     numbers, weights = data.numbers, data.row_weights
-    numbers, size = numbers[:, columns], len(columns) * (bins + 2)
+    numbers = numbers[:, columns]
+    size = len(columns) * (bins + 2)
     row, column = np.nonzero((numbers >= low) & (numbers <= high))
     values = numbers[row, column]
     share = (values - low[column]) / (high - low)[column]

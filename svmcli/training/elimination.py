@@ -53,13 +53,16 @@ def _with_only(data: Dataset, kept: Array) -> Dataset:
 
 def _usefulness(model: Model, data: Dataset, control: Control) -> Array:
     """How much each column moves the scores."""
-    encoder, machine, count = model.encoder, model.machine, len(model.schema.columns)
+    encoder = model.encoder
+    machine = model.machine
+    count = len(model.schema.columns)
     additive = machine.weights is not None and encoder.expand == 1
     if additive or count > SHUFFLED_COLUMNS:
         return column_effects(encoder, machine)
     random = np.random.default_rng(model.settings.seed)
     rows = encoder.encode(data.take(random.permutation(len(data))[:SHUFFLED_ROWS]))
-    others, scores = rows.take(random.permutation(len(rows))), machine.scores(rows, control)
+    others = rows.take(random.permutation(len(rows)))
+    scores = machine.scores(rows, control)
     mixer = Mixer(encoder)
     shuffled = (mixer.mixed(rows, others, [column]) for column in range(count))
     return np.array([np.std(machine.scores(each, control) - scores) for each in shuffled])

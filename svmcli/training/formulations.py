@@ -21,10 +21,12 @@ def terms_of(subproblem: Subproblem, settings: Settings, cost: float) -> Terms:
 
 
 def _binary(subproblem: Subproblem, settings: Settings, cost: float) -> Terms:
-    rows, signs = np.arange(len(subproblem.labels)), 2.0 * subproblem.labels - 1
+    rows = np.arange(len(subproblem.labels))
+    signs = 2.0 * subproblem.labels - 1
     if settings.nu is None:
         return _signed(rows, signs, np.ones(len(rows)), cost * subproblem.weights)
-    total, positive = subproblem.weights.sum(), subproblem.weights @ subproblem.labels
+    total = subproblem.weights.sum()
+    positive = subproblem.weights @ subproblem.labels
     largest = 2 * min(positive, total - positive) / total
     if settings.nu > largest * (1 + 1e-12):
         raise SvmError(
@@ -36,14 +38,10 @@ def _binary(subproblem: Subproblem, settings: Settings, cost: float) -> Terms:
 
 def _regression(subproblem: Subproblem, settings: Settings, cost: float) -> Terms:
     """Two terms for each row: one for a prediction too low, one for too high."""
-    rows, signs = (
-        np.arange(len(subproblem.labels)).repeat(2),
-        np.tile([1.0, -1.0], len(subproblem.labels)),
-    )
-    targets, caps = (
-        subproblem.labels[rows] - target_origin(subproblem, settings),
-        cost * subproblem.weights[rows],
-    )
+    rows = np.arange(len(subproblem.labels)).repeat(2)
+    signs = np.tile([1.0, -1.0], len(subproblem.labels))
+    targets = subproblem.labels[rows] - target_origin(subproblem, settings)
+    caps = cost * subproblem.weights[rows]
     if settings.nu is None:
         return _signed(rows, signs, signs * targets - subproblem.rule.epsilon, caps)
     return _nu(_signed(rows, signs, signs * targets, caps), settings.nu * caps.sum() / 2)
@@ -136,7 +134,8 @@ def _nu_fit(fitted: SubproblemFit, subproblem: Subproblem, offset: float) -> Sub
             raise SvmError("No hyperplane parts these rows from the origin. Try --kernel rbf.")
         # Rows on the boundary are inliers; without a nudge, rounding would decide.
         return replace(fitted, bias=fitted.bias + 1e-10 * abs(fitted.bias), cost=1.0, offset=offset)
-    bias, half = fitted.bias.mean(keepdims=True), float(fitted.bias[0] - fitted.bias[1]) / 2
+    bias = fitted.bias.mean(keepdims=True)
+    half = float(fitted.bias[0] - fitted.bias[1]) / 2
     if subproblem.rule.scheme == "regress":
         return replace(fitted, bias=bias, offset=offset, epsilon=max(half, 0.0))
     # As in LIBSVM, rescale to the C-SVM with the same boundary, whose margin is 1 and C = 1 / rho.
@@ -161,7 +160,8 @@ def fit_of_weights(
     subproblem: Subproblem, settings: Settings, weights: Array, bias: Array
 ) -> SubproblemFit:
     """From a backend without alphas, scored by the same objective as the others."""
-    scores, cost = subproblem.source.dot(weights) + bias, settings.C or 1.0
+    scores = subproblem.source.dot(weights) + bias
+    cost = settings.C or 1.0
     penalty = np.abs(weights).sum() if settings.penalty == "l1" else np.vdot(weights, weights) / 2
     primal = float(
         penalty + cost * subproblem.weights @ subproblem.rule.losses(scores, subproblem.labels)

@@ -77,7 +77,8 @@ def _for_kernel(examples: Examples, settings: Settings) -> Examples:
     """A precomputed kernel needs to know which column belongs to each row."""
     if settings.kernel != "precomputed":
         return examples
-    values, columns = examples.features.to_dense(), (examples.rows - 1).astype(np.int32)
+    values = examples.features.to_dense()
+    columns = (examples.rows - 1).astype(np.int32)
     if examples.features.levels or values.shape[1] <= columns.max():
         raise SvmError(
             "A precomputed kernel needs a numeric column for each training row, in row order: "

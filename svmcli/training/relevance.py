@@ -103,9 +103,13 @@ def _squared_slopes(
     examples = replace(examples, features=features, relevance=None)
     machine = _pilot(examples, settings, control)
     count = int(np.clip(PROBED_CELLS // examples.features.width, 100, PROBES))
-    probes, vectors = _sample(examples, count), machine.support.vectors
-    rows, entries, width = probes.features, machine.coefficients, vectors.dense.shape[1]
-    at_probes, others = np.zeros((len(rows), width)), np.zeros(rows.width - width)
+    probes = _sample(examples, count)
+    vectors = machine.support.vectors
+    rows = probes.features
+    entries = machine.coefficients
+    width = vectors.dense.shape[1]
+    at_probes = np.zeros((len(rows), width))
+    others = np.zeros(rows.width - width)
     assert entries is not None
     if len(vectors):
         sums = KernelSums(machine.kernel, vectors, np.float32)

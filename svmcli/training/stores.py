@@ -94,7 +94,8 @@ class DiskStore(Store):
         self.places, self.steps = [place for places in by_file for place in places], ()
 
     def each(self, work: Work) -> Iterator[Any]:
-        work, batch = self.after_steps(work), 4 * self.control.threads
+        work = self.after_steps(work)
+        batch = 4 * self.control.threads
         for start in range(0, len(self.places), batch):
             places = self.places[start : start + batch]
             yield from self.control.share(lambda place: work(self.spool.get(place)), places)

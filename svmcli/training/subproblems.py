@@ -62,7 +62,9 @@ def split(
     examples: Examples, rule: DecisionRule, class_weights: Array, only: int | None = None
 ) -> list[Subproblem]:
     chosen = slice(None) if only is None else slice(only, only + 1)
-    everyone, features, weights = np.arange(len(examples)), examples.features, examples.row_weights
+    everyone = np.arange(len(examples))
+    features = examples.features
+    weights = examples.row_weights
     labels = np.ones(len(examples), np.intp) if rule.scheme == "one-class" else examples.labels
     assert labels is not None
     if len(class_weights):
@@ -121,7 +123,8 @@ def gather_support(
     entries = np.concatenate([fit.support for fit in fits])
     is_support = np.zeros(len(examples), bool)
     is_support[entries] = True
-    index, places = np.flatnonzero(is_support), is_support.cumsum(dtype=np.int32)[entries] - 1
+    index = np.flatnonzero(is_support)
+    places = is_support.cumsum(dtype=np.int32)[entries] - 1
     alphas = [fit.alpha for fit in fits if fit.alpha is not None]
     alpha = (
         np.bincount(places, np.concatenate(alphas), len(index)).astype(float) if alphas else None
@@ -152,10 +155,8 @@ def assemble(
     coefficients: Coefficients | None,
 ) -> Machine:
     blocks = [fit.weights for fit in fits if fit.weights is not None]
-    weights, bias = (
-        np.vstack(blocks) if blocks else None,
-        np.concatenate([fit.bias for fit in fits]),
-    )
+    weights = np.vstack(blocks) if blocks else None
+    bias = np.concatenate([fit.bias for fit in fits])
     squares = fits[0].products
     if fits[0].function is None:
         squares = np.concatenate([fit.products.diagonal() for fit in fits])

@@ -106,7 +106,8 @@ def loss(
                 name: [number("--weights", value) for value in text.split(",")]
                 for name, text in _named("--weights", weights)
             }
-            plane, choices = Hyperplane(vectors, biases), vars(settings) | vars(reading)
+            plane = Hyperplane(vectors, biases)
+            choices = vars(settings) | vars(reading)
             return hyperplane_loss(plane, data, gradient=gradient, control=control, **choices)
         model = svmcli.load(files[0], kernel)
         return svmcli.loss(model, data, cv=cv, gradient=gradient, control=control, **vars(reading))

@@ -36,7 +36,8 @@ def show_answers(
         trickle = live and size <= limit and not showing.top
         shown = size if trickle else max(0, min(size, limit - total))
         worded = _worded({name: column[:shown] for name, column in columns.items()})
-        header, rows = list(worded), list(zip(*worded.values(), strict=True))
+        header = list(worded)
+        rows = list(zip(*worded.values(), strict=True))
         if not live:
             held += rows
         elif rows:
@@ -63,7 +64,8 @@ def _first(chunks: Iterable[Columns], count: int) -> Iterator[Columns]:
 
 def _answers_first(columns: Columns) -> dict[str, Any]:
     """The input columns may be many, so they go where the screen's edge cuts."""
-    items, start = list(columns.items()), list(columns).index("prediction")
+    items = list(columns.items())
+    start = list(columns).index("prediction")
     return dict(items[start:] + items[:start])
 
 

@@ -83,7 +83,8 @@ def _share(value: float | None, rows: int) -> str:
 
 
 def show_classes(figures: Figures, showing: Output, title: str = "class") -> None:
-    classes, limit = figures["per_class"], showing.limit(CLASSES_SHOWN)
+    classes = figures["per_class"]
+    limit = showing.limit(CLASSES_SHOWN)
     if len(classes) > limit:
         classes = sorted(classes, key=lambda entry: (entry["f1"] is None, entry["f1"]))
         title += ", weakest first"

@@ -29,7 +29,8 @@ def _show(result: dict[str, Any], showing: Output) -> None:
     def worded(value: float) -> Figure:
         return Figure(f"{value:z,.{decimals}f}" if abs(value) < 1e12 else cell(value))
 
-    change, start = CHANGES[result["metric"]], worded(result["unshuffled"])
+    change = CHANGES[result["metric"]]
+    start = worded(result["unshuffled"])
     show_line(f"Shuffling one column in {result['rows']:,} rows {change} from {start} by:")
     rows = [
         [entry["column"], worded(entry["importance"]), worded(entry["spread"]), bar]

@@ -34,7 +34,8 @@ def _show(report: LossReport, showing: Output) -> None:
     rows = list(zip(*worst.values(), strict=True))
     show_table(header, rows, more=totals["rows"] - len(rows))
     show_line()
-    objective, out_of_fold = report.objective, totals["penalty"] is None
+    objective = report.objective
+    out_of_fold = totals["penalty"] is None
     figures = {
         "Rows": counts_in_words(totals["status_counts"]),
         "Loss": objective.formula + (", out of fold" if out_of_fold else ""),

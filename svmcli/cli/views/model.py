@@ -52,13 +52,15 @@ def explain_crowded_margin(
     model: Model, on_margin: int | None = None, rows: int | None = None
 ) -> None:
     """As many rows as there are weights lie on a margin by right. Far more means tied scores."""
-    weights, bias = margin.without_noise(model).machine.weights, model.machine.bias
+    weights = margin.without_noise(model).machine.weights
+    bias = model.machine.bias
     if weights is None or model.settings.task != "classify" or model.machine.rule.squared:
         return
     if math.isclose(model.machine.penalty, model.machine.certificate.objective):
         return  # no row has a loss, so tied scores hide nothing
     if on_margin is None or rows is None:  # f(x) = 1 or -1 puts the larger class there
-        crowded, which = not weights.any() and np.allclose(np.abs(bias), 1), "Most"
+        crowded = not weights.any() and np.allclose(np.abs(bias), 1)
+        which = "Most"
     else:
         crowded = on_margin > max(CROWDED_SHARE * rows, CROWDED_ROWS, weights.size + len(bias))
         which = f"{on_margin:,} of the {rows:,}"
@@ -135,7 +137,8 @@ def _show_relevance(model: Model, limit: int) -> None:
 
 def _equation(left: str, model: Model, shown: ShownWeights, function: int) -> str:
     """One line, holding as many of the terms of largest effect as fit."""
-    weights, bias = shown.weights[function], _signed(shown.bias[function])
+    weights = shown.weights[function]
+    bias = _signed(shown.bias[function])
     room = min(shutil.get_terminal_size().columns, WIDEST_EQUATION) - len(f"{left} = ... {bias}")
     ranked = shown.ranked(slice(function, function + 1))
     ranked = ranked[weights[ranked] != 0][:WIDEST_EQUATION]

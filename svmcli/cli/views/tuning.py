@@ -113,7 +113,8 @@ def _show_heat_map(tuning: Tuning) -> None:
         f"{tuning.metric}{unit} by {_title(axis)} (down) and gamma (across), {settings}", "bold"
     )
     for start in range(0, len(gammas), per_table):
-        part, table = gammas[start : start + per_table], Table.grid()
+        part = gammas[start : start + per_table]
+        table = Table.grid()
         table.add_row("", *(_short(gamma).rjust(width - 1) for gamma in part))
         for cost in costs:
             row = (

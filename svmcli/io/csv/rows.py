@@ -92,7 +92,8 @@ class TextBlock:
         # A look at the bytes spares cutting the text, in all but the rare block that has one.
         text = np.frombuffer(b"\n" + self._text.encode(), np.uint8)
         before, at, after = text[:-2], text[1:-1], text[2:]
-        delimiter, width = self._layout.delimiter.encode()[-1], self._layout.width
+        delimiter = self._layout.delimiter.encode()[-1]
+        width = self._layout.width
         starts_cell = (before == delimiter) | (before <= ord('"'))  # a quote or white space
         digit_follows = (after >= ord("0")) & (after <= ord("9"))
         zeros = np.flatnonzero(starts_cell & (at == ord("0")) & digit_follows)

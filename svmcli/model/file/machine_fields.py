@@ -61,7 +61,8 @@ MACHINE = record(
 
 def check_machine(machine: Machine, dense: int, coded: int, levels: int, sparse: int) -> None:
     """Given the counts that `check_encoder` returns."""
-    functions, width = machine.rule.n_functions, dense + levels + sparse
+    functions = machine.rule.n_functions
+    width = dense + levels + sparse
     margins = math.comb(functions, 2) if machine.rule.scheme in JOINT_SCHEMES else functions
     count = len(machine.support.rows)
     require_numbers("bias", machine.bias, functions)

@@ -94,7 +94,8 @@ def _write_array(array: Array, arrays: bytearray) -> Any:
     saved: dict[str, Any] = {"type": kind, "shape": array.shape}
     if array.size > LONG_ARRAY and 10 * np.count_nonzero(array) < array.size:
         positions = np.flatnonzero(array)  # a sparse table's weights may be millions of zeros
-        saved["positions"], array = _write_array(positions, arrays), array.ravel()[positions]
+        saved["positions"] = _write_array(positions, arrays)
+        array = array.ravel()[positions]
     saved["offset"] = len(arrays)
     arrays.extend(np.ascontiguousarray(array, kind).ravel().data)
     return saved
@@ -108,10 +109,8 @@ def _read_array(saved: Any, arrays: bytes) -> Array:
         flat = np.frombuffer(arrays, saved["type"], math.prod(shape), saved["offset"])
         return flat.reshape(shape).copy()  # aligned and writable, as compiled code expects
     require("array size", math.prod(shape) <= MOST_CELLS)
-    positions, flat = (
-        _read_array(saved["positions"], arrays),
-        np.zeros(math.prod(shape), saved["type"]),
-    )
+    positions = _read_array(saved["positions"], arrays)
+    flat = np.zeros(math.prod(shape), saved["type"])
     flat[positions] = np.frombuffer(arrays, saved["type"], len(positions), saved["offset"])
     return flat.reshape(shape)
 

@@ -27,7 +27,9 @@ def to_onnx(model: Model) -> bytes:
         raise SvmError(
             f"Cannot export a model with {reason}. Score it with `svm predict` or svmcli.load."
         )
-    graph, portable, rule = Graph(model.schema.columns), Portable.of(model), model.machine.rule
+    graph = Graph(model.schema.columns)
+    portable = Portable.of(model)
+    rule = model.machine.rule
     for name in model.schema.columns:
         graph.input(name, STRING if name in model.schema.categorical else DOUBLE)
     scores = _scores(graph, model, portable)

@@ -36,7 +36,8 @@ def _kernel_matrix(graph: Graph, kernel: Kernel, features: Value, vectors: Array
     if kernel.name != "rbf":
         return _of_products(graph, kernel, graph("MatMul", features, gamma * vectors.T))
     origin = vectors.sum(axis=0) / max(len(vectors), 1)  # so that large offsets cost no digits
-    features, vectors = graph("Sub", features, origin), vectors - origin
+    features = graph("Sub", features, origin)
+    vectors = vectors - origin
     own = graph("MatMul", graph("Mul", features, features), np.full((len(origin), 1), gamma))
     cross = graph("MatMul", features, 2 * gamma * vectors.T)
     exponent = graph("Sub", graph("Sub", cross, own), gamma * (vectors**2).sum(axis=1))
@@ -86,7 +87,8 @@ def _sums_in_cells(
         own_vectors, own_matrix = (graph("Slice", table, start, end) for table in (vectors, matrix))
         return _sums_of_row(graph, kernel, own_vectors, own_matrix, row)
 
-    starts, ends = graph("Gather", edges[:-1], cell), graph("Gather", edges[1:], cell)
+    starts = graph("Gather", edges[:-1], cell)
+    ends = graph("Gather", edges[1:], cell)
     return graph.each_row(step, features, starts, ends)
 
 

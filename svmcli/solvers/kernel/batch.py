@@ -49,7 +49,8 @@ def solve(
     Its `products` are each problem's |w|^2. It starts from the `last` terms' alphas, if any.
     """
     alpha = np.zeros(len(terms)) if last is None else warm_start(terms, *last)
-    count, reach = len(terms.bias_reward), terms.sign * terms.cap
+    count = len(terms.bias_reward)
+    reach = terms.sign * terms.cap
     sizes = np.bincount(terms.own, minlength=count)
     problems = Problems(
         starts=np.append(0, sizes.cumsum()),
@@ -90,7 +91,8 @@ def solve(
 @compiled
 def _solve_each(problems: Problems, room: Square, vectors: Vectors, allowed: float) -> None:
     for problem in range(len(problems.bias)):
-        start, stop = problems.starts[problem], problems.starts[problem + 1]
+        start = problems.starts[problem]
+        stop = problems.starts[problem + 1]
         if start == stop or not problems.solved[problem]:
             continue
         members, scores = problems.members[start:stop], problems.scores[start:stop]
@@ -132,7 +134,8 @@ def _score(square: Square, beta: Array, scores: Array) -> None:
 @inlined
 def _load(problems: Problems, problem: int, vectors: Vectors) -> float:
     """Set a problem's bias and its vectors for the steps, and return its violation."""
-    start, stop = problems.starts[problem], problems.starts[problem + 1]
+    start = problems.starts[problem]
+    stop = problems.starts[problem + 1]
     beta, lower, upper = problems.box
     floor, ceiling = -FAR, FAR  # of the bias: that no term should want to rise, or to fall
     for t in range(start, stop):

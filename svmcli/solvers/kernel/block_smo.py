@@ -56,7 +56,8 @@ class Ascent:
             noise = self.matrix.rounding * np.sqrt(state.beta @ state.beta)
             if self.control.expired or not noise < 10 * allowed or not violation < DIVERGED:
                 return False
-            free, started = int(np.count_nonzero(state.free)), len(chosen) > 0
+            free = int(np.count_nonzero(state.free))
+            started = len(chosen) > 0
             self.crawling = self.work > self.patience(free, violation > state.terms.scale)
             if self.crawling:
                 return False
@@ -76,7 +77,8 @@ class Ascent:
                     goal = min(goal, max(self.finest, noise))
             else:
                 chosen = self._choose(state, rise, fall, chosen, size)
-                block, goal = state.take(chosen), max(0.9 * allowed, INNER * violation)
+                block = state.take(chosen)
+                goal = max(0.9 * allowed, INNER * violation)
             beta = self._solve_block(block, centre[chosen], goal)
             change = beta - block.beta
             if not change.any():
@@ -109,7 +111,8 @@ class Ascent:
         return rise - centre, fall + centre, centre, violation
 
     def _run_active(self, state: Variables, active: Array, allowed: float) -> bool:
-        inside, outside = np.flatnonzero(active), np.flatnonzero(~active)
+        inside = np.flatnonzero(active)
+        outside = np.flatnonzero(~active)
         moving, rest = state.take(inside), state.take(outside)
         reached = self.run(moving, allowed, outermost=False)
         self._apply(moving, moving.beta - state.beta[inside], rest)
@@ -139,7 +142,9 @@ class Ascent:
         return np.flatnonzero(chosen)
 
     def _solve_block(self, block: Variables, centre: Array, goal: float) -> Array:
-        terms, size, members = block.terms, len(block.beta), block.rows[block.terms.row]
+        terms = block.terms
+        size = len(block.beta)
+        members = block.rows[block.terms.row]
         functions_moved = 1 if terms.rival is None else 2
         curvature = functions_moved * (self.matrix.diagonal[members] + self.constant)
         vectors = blank_vectors(size, max(self.groups, 1), self.matrix.dtype)
@@ -148,7 +153,8 @@ class Ascent:
         vectors.softness[:size] = terms.softness
         vectors.own[:size] = terms.own
         vectors.rival[:size] = np.nan if terms.rival is None else terms.rival
-        square, box = self.matrix.square(members), Box(block.beta.copy(), *block.bounds)
+        square = self.matrix.square(members)
+        box = Box(block.beta.copy(), *block.bounds)
         most = STEPS * size + SPARE_STEPS
         if self.groups:
             steps = pair_steps(square, vectors, box, float(goal), most)

@@ -25,14 +25,17 @@ class KernelMatrix:
     ) -> None:
         self.diagonal, self.dtype, self.control = diagonal, dtype, control
         self.evaluator = KernelSums(kernel, features, dtype)
-        self.packed, self.narrow = self.evaluator.pack(features), self.evaluator.narrow
+        self.packed = self.evaluator.pack(features)
+        self.narrow = self.evaluator.narrow
         self.rounding = float(np.finfo(dtype).eps * np.abs(diagonal).max())  # of one value
         count = len(features)
         # How many values may be kept, and as many again in a block's square.
         self.room = min(CACHE_BYTES, control.bytes_allowed // 4) // np.dtype(dtype).itemsize
         capacity = 0 if self.narrow else min(count, self.room // count)
         self.kept = np.empty((capacity, count), dtype)  # its pages cost nothing until touched
-        self.everyone, self.slots, self.used = np.arange(count), np.full(count, -1), 0
+        self.everyone = np.arange(count)
+        self.slots = np.full(count, -1)
+        self.used = 0
         # For each row, a bound on the error of all the sums that it has been given.
         self.errors = np.zeros(count)
         self._bounds = self.evaluator.rounding_bounds(self.packed)
@@ -74,12 +77,14 @@ class KernelMatrix:
 
     def square(self, members: Array) -> Square:
         size, evaluator = len(members), self.evaluator
-        values, slots = aligned((size, padded(size, self.dtype)), self.dtype), np.full(size, -1)
+        values = aligned((size, padded(size, self.dtype)), self.dtype)
+        slots = np.full(size, -1)
         missing = np.flatnonzero(self.slots[members] < 0)
         columns = evaluator.columns(self.packed.take(members if len(missing) else members[:0]))
         used = 0
         if len(missing) and not evaluator.fused:  # the steps cannot call BLAS
-            used, slots[missing] = len(missing), np.arange(len(missing))
+            used = len(missing)
+            slots[missing] = np.arange(len(missing))
             evaluator.matrix(self.packed.take(members[missing]), columns, out=values[:used])
         return Square(
             members=members,
@@ -98,15 +103,14 @@ class KernelMatrix:
         sources = sources[self.slots[sources] < 0][: len(self.kept) - self.used]
         if not len(sources):
             return
-        count, rows = len(self.everyone), self.kept[self.used : self.used + len(sources)]
+        count = len(self.everyone)
+        rows = self.kept[self.used : self.used + len(sources)]
         whole = len(sources) == count  # then half of it is the mirror image of the other
         left = self.packed if whole else self.packed.take(sources)
 
         def fill(band: slice) -> None:
-            columns, width = (
-                self.evaluator.columns(self.packed.take(band)),
-                len(self.everyone[band]),
-            )
+            columns = self.evaluator.columns(self.packed.take(band))
+            width = len(self.everyone[band])
             above = band.start + width if whole else len(sources)
             for start in range(0, above, BAND):
                 part = slice(start, min(start + BAND, above))

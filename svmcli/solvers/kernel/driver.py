@@ -103,7 +103,8 @@ class KernelSolver:
         """Pair steps keep the biases' equalities of one function. Any others need multipliers."""
         groups, constant = len(terms.bias_reward), 0.0
         if terms.rival is not None and groups:
-            groups, constant = 0, float(np.abs(self.matrix.diagonal).mean()) or 1.0
+            groups = 0
+            constant = float(np.abs(self.matrix.diagonal).mean()) or 1.0
         finest = FINEST * tol * terms.scale if tol else np.inf
         return Ascent(self.matrix, groups, constant, finest, self._newton_work, self.control)
 
@@ -183,13 +184,16 @@ class KernelSolver:
         bound on the relative error that is left in the objective.
         """
         alpha, _, scores = point
-        coefficients, errors = terms.coefficients(alpha, len(scores)), self.matrix.errors
-        sources, sizes = np.flatnonzero(coefficients.any(axis=1)), np.abs(coefficients).sum(axis=1)
+        coefficients = terms.coefficients(alpha, len(scores))
+        errors = self.matrix.errors
+        sources = np.flatnonzero(coefficients.any(axis=1))
+        sizes = np.abs(coefficients).sum(axis=1)
         exact = self.matrix.evaluator.in_float64()
         stretching = 2 * (1 - NEARLY) * np.abs(terms.margin)  # how far `certify` may move a term
         largest_error = 0.0
         while True:
-            slopes, reach = point.slopes(terms), errors[terms.row] + stretching
+            slopes = point.slopes(terms)
+            reach = errors[terms.row] + stretching
             sure = np.where(alpha > 0, (alpha == terms.cap) & (slopes > reach), slopes < -reach)
             doubtful = np.zeros(len(scores), bool)
             doubtful[terms.row[~sure]] = True

@@ -88,7 +88,8 @@ class Newton:
                 slope = (self.w + length * step - alpha) @ curved - self._excess(alpha) @ shift
                 low, high = (length, high) if slope < 0 else (low, length)
             self.w = goal - (1 - high) * step
-            self.bias, self.shortfall = self.bias + high * shift, self.shortfall - high * gained
+            self.bias = self.bias + high * shift
+            self.shortfall = self.shortfall - high * gained
             if exact or high <= 0.5**HALVINGS:  # the latter when rounding leaves no way down
                 return exact
             piece = pieces(asked(self.shortfall))
@@ -96,14 +97,16 @@ class Newton:
 
     def _direction(self, alpha: Array, index: Array, give: Array) -> tuple[Array, Array]:
         """Where w goes, and how far the biases move, if the free terms stay the same."""
-        free, biases = self.terms.take(index), np.eye(len(self.bias))
+        free = self.terms.take(index)
+        biases = np.eye(len(self.bias))
         matrix = self.matrix.among(self.rows[free.row])
         classes = np.eye(free.functions)
         uses = free.sign[:, None] if free.rival is None else classes[free.own] - classes[free.rival]
         matrix *= uses @ uses.T
         np.einsum("ii->i", matrix)[:] += give[index]
         solve = factorise(matrix)
-        change, shift = solve(-self._times_q(alpha - self.w)[index]), np.zeros(len(biases))
+        change = solve(-self._times_q(alpha - self.w)[index])
+        shift = np.zeros(len(biases))
         if len(biases):
             # The biases' equalities are met through their Schur complement.
             border = uses * biases[free.own] if free.rival is None else uses

@@ -76,7 +76,9 @@ def blank_vectors(size: int, groups: int, dtype: Any) -> Vectors:
 @inlined
 def kernel_row(square: Square, i: int, size: int) -> int:
     """Where variable i's row starts in the flattened values. `size` variables are in use."""
-    values, slots, lanes = square.values, square.slots, lanes_in(square.values)
+    values = square.values
+    slots = square.slots
+    lanes = lanes_in(square.values)
     if slots[i] < 0:
         slot = slots[i] = square.used[0]
         square.used[0] += 1
@@ -126,7 +128,9 @@ def pair_steps(square: Square, vectors: Vectors, box: Box, tolerance: float, ste
     """Second-order SMO (Fan, Chen and Lin, 2005): each group of variables keeps its sum."""
     g, diagonal, softness, _, _, closed = vectors
     beta, lower, upper = box
-    values, size, groups = square.values, len(beta), len(closed)
+    values = square.values
+    size = len(beta)
+    groups = len(closed)
     _mark_open_moves(vectors, box)
     settled = group = row_i = row_j = 0
     step = 0.0
@@ -192,7 +196,8 @@ def single_steps(
                 slope = if_equal(owns, rival[i], slope + effect, slope)
                 slope = if_equal(rivals, own[i], slope + effect, slope)
                 store(g, t, slope)
-            rise, fall = slope - load(closed, t), 0.0 - slope - load(closed, len(g) + t)
+            rise = slope - load(closed, t)
+            fall = 0.0 - slope - load(closed, len(g) + t)
             lead = larger(larger(rise, fall), 0.0)
             violation = larger(violation, lead)
             best = larger(best, tagged(lead * lead / larger(load(diagonal, t), FLAT), t))

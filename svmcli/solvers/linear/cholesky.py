@@ -18,7 +18,8 @@ def factorise(matrix: Array) -> Callable[[Array], Array]:
     """Overwrites the matrix. One that is not finite solves to 0, which callers see as a stall."""
     size, diagonal = len(matrix), matrix.diagonal().copy()
     for part in bands(size, size if size < WORTH_PANELS else 256):
-        panel, done = matrix[part.start :, part], matrix[part.start :, : part.start]
+        panel = matrix[part.start :, part]
+        done = matrix[part.start :, : part.start]
         width = panel.shape[1]
         if part.start:
             panel -= done @ done[:width].T

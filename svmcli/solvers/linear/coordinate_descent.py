@@ -50,7 +50,8 @@ def solve(
     while True:
         first_worst, visited = 0.0, 0
         for count, visits in enumerate(descent.sweep_working_set(), 1):
-            first_worst, visited = first_worst or descent.worst, visited + visits + SWEEP_VISITS
+            first_worst = first_worst or descent.worst
+            visited = visited + visits + SWEEP_VISITS
             # Most of the time goes to sweeps, unless this working set is already nearly solved.
             enough = visited > 3 * round_visits or descent.worst <= ROUND_GOAL * first_worst
             if (enough and count >= FEWEST_SWEEPS) or control.expired:
@@ -76,13 +77,15 @@ class _Descent:
 
     def __init__(self, problem: LinearProblem, start: Solution | None) -> None:
         self.features, self.terms = features, terms = problem.features, problem.terms
-        self.rows, self.norms = sweeps.unpacked(features), features.squared_norms()
+        self.rows = sweeps.unpacked(features)
+        self.norms = features.squared_norms()
         # Under a small cap every step is small, and the bias needs a larger constant to move.
         stiffness = max(self.norms.mean(), 0.01 * terms.scale / terms.cap.mean())
         self.constant = float(MULTIPLIER_STEP * stiffness) if len(terms.bias_reward) else 0.0
         self.alpha = terms.first_alphas() if start is None else np.minimum(start.alpha, terms.cap)
         self.before = self.alpha.copy()
-        self.random, count = np.random.default_rng(0), min(len(terms), ENTERING * len(features))
+        self.random = np.random.default_rng(0)
+        count = min(len(terms), ENTERING * len(features))
         sample = self.random.choice(len(terms), count, replace=False)
         self.working = np.union1d(np.flatnonzero(self.alpha), sample)
         first = LinearProblem(features, terms.take(self.working))
@@ -96,7 +99,8 @@ class _Descent:
         self.origin[: len(excess)] = 0 if start is None else start.bias
         self.bias[:, : len(excess)] = self.constant * (excess + terms.bias_reward)
         self.bias += self.origin
-        self.excess, self.least_constant = np.zeros(len(self.origin)), self.constant
+        self.excess = np.zeros(len(self.origin))
+        self.least_constant = self.constant
         self.sweeps, self.age, self.worst = 0, 0, np.inf
 
     def sweep_working_set(self) -> Iterator[int]:
@@ -106,7 +110,10 @@ class _Descent:
         runs, self.table = sweeps.packed(self.terms.take(self.working), self.norms + self.constant)
         self.table["alpha"] = self.alpha[self.working]
         self.table["before"] = self.before[self.working]
-        active, bias, self.worst, square = np.arange(len(runs)), self.bias[0], np.inf, np.inf
+        active = np.arange(len(runs))
+        bias = self.bias[0]
+        self.worst = np.inf
+        square = np.inf
         while True:
             if self.sweeps % MULTIPLIER_SWEEPS == 0:
                 drift = bias - self.origin
@@ -122,7 +129,8 @@ class _Descent:
                 self.rows, state, self.constant, momentum, active, self.worst
             )
             active, self.sweeps = active[:staying], self.sweeps + 1
-            previous, square = square, self.history[0] @ self.history[0]
+            previous = square
+            square = self.history[0] @ self.history[0]
             if self.constant:
                 square += bias @ bias / self.constant
             self.age = self.age + 1 if gained >= (square - previous) / 2 else 0
@@ -130,7 +138,8 @@ class _Descent:
 
     def _adapt_constant(self) -> None:
         """With no free term to stop it, a bias creeps at a steady rate. That rate then doubles."""
-        before, self.excess = self.excess, (self.bias[0] - self.origin) / self.constant
+        before = self.excess
+        self.excess = (self.bias[0] - self.origin) / self.constant
         steady = np.linalg.norm(self.excess - before) < STEADY * np.linalg.norm(before)
         constant = 2 * self.constant if steady else max(self.constant / 2, self.least_constant)
         self.bias[:] = self.origin + (self.bias - self.origin) * (constant / self.constant)
@@ -140,16 +149,21 @@ class _Descent:
         """Certify, and renew the working set. The solution is for the terms at these positions."""
         self.alpha[self.working] = self.table["alpha"]
         self.before[self.working] = self.table["before"]
-        terms, reach = self.terms, min(self.worst, REACH * self.terms.scale)
-        weights, bias = self.weights.copy("K"), self.bias[0, : len(terms.bias_reward)].copy()
-        scores, marked = self.features.dot(weights), np.ones(len(terms), bool)
+        terms = self.terms
+        reach = min(self.worst, REACH * self.terms.scale)
+        weights = self.weights.copy("K")
+        bias = self.bias[0, : len(terms.bias_reward)].copy()
+        scores = self.features.dot(weights)
+        marked = np.ones(len(terms), bool)
         if terms.rival is not None:  # most rivals have neither loss nor alpha, and so add nothing
             marked = self.alpha > 0
             marked[self.working] = True
             lead = terms.margin[0] + reach
             sweeps.mark_close(scores, self.bias[0], terms.row, terms.own, terms.rival, lead, marked)
         index = np.flatnonzero(marked)
-        terms, alpha, before = terms.take(index), self.alpha[index], self.before[index]
+        terms = terms.take(index)
+        alpha = self.alpha[index]
+        before = self.before[index]
         shortfall = terms.margin - terms.values(scores, bias)
         used = (alpha > 0) | (before > 0)
         entering = np.flatnonzero((shortfall > -reach) & ~used)

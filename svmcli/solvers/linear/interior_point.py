@@ -110,7 +110,8 @@ def _first_point(problem: LinearProblem, start: tuple[Array, Array, float] | Non
     if terms.softness.any():
         a = np.minimum(a, terms.scale / terms.softness)
     shortfall = terms.margin - problem.forward(v) - terms.softness * a
-    s, xi = np.maximum(-shortfall, 0) + spread, np.maximum(shortfall, 0) + spread
+    s = np.maximum(-shortfall, 0) + spread
+    xi = np.maximum(shortfall, 0) + spread
     return Point(v, a, terms.cap - a, s, xi)
 
 

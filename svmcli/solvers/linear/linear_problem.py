@@ -88,7 +88,8 @@ class LinearProblem:
             rows = self.features if len(terms) == len(self.features) else self._term_rows
             return rows.gram(weights, terms.own[:, None] == np.arange(len(terms.bias_reward)))
         order, pairs = self._by_pair
-        weights, border = weights[order], np.ones((len(terms), len(terms.bias_reward) // k))
+        weights = weights[order]
+        border = np.ones((len(terms), len(terms.bias_reward) // k))
         total = np.zeros((k, size, k, size))
         for i, j, part, index in pairs:
             gram = self.features.take(index).gram(weights[part], border[part])
@@ -143,7 +144,8 @@ class LinearProblem:
         assert rival is not None
         keys = np.minimum(own, rival) * k + np.maximum(own, rival)
         order = np.argsort(keys.astype(np.min_scalar_type(k * k)), kind="stable")  # a radix sort
-        rows, edges = self.terms.row[order], np.append(0, np.bincount(keys).cumsum()).tolist()
+        rows = self.terms.row[order]
+        edges = np.append(0, np.bincount(keys).cumsum()).tolist()
         groups = []
         for key, (start, stop) in enumerate(pairwise(edges)):
             if stop > start:

@@ -24,9 +24,11 @@ def solve_l1(problem: LinearProblem, guess: Array | None, control: Control) -> S
     terms = problem.terms
     penalised = problem.penalised.ravel()
     matrix = _explicit(problem).T.tocsr()
-    alpha, v = terms.balanced(terms.cap / 2), np.zeros(len(penalised))
+    alpha = terms.balanced(terms.cap / 2)
+    v = np.zeros(len(penalised))
     used = penalised == 0  # the weights that may be other than 0; at first, only the biases
-    waiting, urgency = np.flatnonzero(~used), np.abs(matrix @ alpha)
+    waiting = np.flatnonzero(~used)
+    urgency = np.abs(matrix @ alpha)
     guess = np.zeros(len(terms)) if guess is None else guess
     distances = np.sort(np.abs(guess))
     opened = np.zeros(len(terms), bool)  # the terms whose alphas are solved for

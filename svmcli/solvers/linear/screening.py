@@ -74,7 +74,8 @@ def solve(
     # Rows that tie on the margin share out their alphas, so all become support vectors, though
     # few are needed. Moving each margin at random within the corner picks those few. Smoothing is
     # the average of such moves, so the new alphas fit the same weights.
-    moved, quiet = _Jittered(blocks, answer.width), replace(control, on_progress=None)
+    moved = _Jittered(blocks, answer.width)
+    quiet = replace(control, on_progress=None)
     untied = _descend(
         moved, sample, answer.v, answer.width / SHRINK, room, tol / THINNING, quiet, steps
     )
@@ -95,7 +96,9 @@ def _descend(
     control: Control,
     steps: int,
 ) -> Answer:
-    best, promised, tried_at = Answer(v, np.inf, 0.0, v, width), np.inf, np.inf
+    best = Answer(v, np.inf, 0.0, v, width)
+    promised = np.inf
+    tried_at = np.inf
     for taken in range(steps):
         survey = smoothed_hinge.Survey(*blocks.total(partial(smoothed_hinge.survey, v, width)))
         now = sample.bounds(v, survey.loss, survey.gain, survey.implied)
@@ -171,7 +174,8 @@ def _best_length(
     blocks: Blocks, sample: LinearProblem, v: Array, step: Array, width: float
 ) -> float:
     (slopes,) = blocks.total(partial(smoothed_hinge.slopes, v, step, width))
-    weights, lengths = sample.penalised * step, smoothed_hinge.STEP_LENGTHS
+    weights = sample.penalised * step
+    lengths = smoothed_hinge.STEP_LENGTHS
     slopes += (
         np.vdot(weights, v) + lengths * np.vdot(weights, step) - np.vdot(sample.bias_reward, step)
     )
@@ -196,7 +200,8 @@ def _solve_near(
         near, start = LinearProblem.stack(list(parts)), (at, np.concatenate(guesses), width)
         v, alpha, steps = interior_point.solve(near, tol, control, folded, fixed_gain, start)
         (loss,) = blocks.total(partial(smoothed_hinge.true_loss, v))
-        gain, implied = fixed_gain + near.terms.gain(alpha), folded + near.adjoint(alpha)
+        gain = fixed_gain + near.terms.gain(alpha)
+        implied = folded + near.adjoint(alpha)
         now = near.bounds(v, loss, gain, implied)
         if not is_balanced(now.excess, alpha.sum() + near.terms.cap.max()):
             break

@@ -45,9 +45,13 @@ def survey(v: Array, width: float, _: int, block: LinearProblem) -> Survey:
     inside = terms.is_free(alpha)
     index = np.flatnonzero(inside)
     if 2 * len(index) > len(terms):  # not worth a copy of the rows
-        corner, weights, misses = block, np.where(inside, slope, 0), shortfall
+        corner = block
+        weights = np.where(inside, slope, 0)
+        misses = shortfall
     else:
-        corner, weights, misses = block.take(index), slope[index], shortfall[index]
+        corner = block.take(index)
+        weights = slope[index]
+        misses = shortfall[index]
     loss = terms.loss(shortfall)
     return Survey(
         loss,

@@ -42,7 +42,9 @@ def packed(terms: Terms, norms: Array) -> tuple[Array, Array]:
 
 def unpacked(rows: Features) -> tuple[Any, ...]:
     """The arrays that `sweep` reads. Unsigned indices spare it the test for negative ones."""
-    starts, columns, cells = np.zeros(len(rows) + 1, np.intp), np.empty(0, np.int32), np.empty(0)
+    starts = np.zeros(len(rows) + 1, np.intp)
+    columns = np.empty(0, np.int32)
+    cells = np.empty(0)
     if rows.sparse is not None:
         starts, columns, cells = rows.sparse.indptr, rows.sparse.indices, rows.sparse.data
     dense, codes = np.ascontiguousarray(rows.dense), np.ascontiguousarray(rows.codes)
@@ -53,7 +55,8 @@ def unpacked(rows: Features) -> tuple[Any, ...]:
 @partial(inlined, fastmath={"reassoc"})  # free to add in any order, so the sum is vectorised
 def _dot(rows: Any, row: int, weights: Array) -> float:
     dense, codes, levels, starts, columns, cells = rows
-    of_levels, of_sparse = weights[dense.shape[1] :], weights[dense.shape[1] + levels :]
+    of_levels = weights[dense.shape[1] :]
+    of_sparse = weights[dense.shape[1] + levels :]
     total = 0.0
     for j in range(dense.shape[1]):
         total += weights[j] * dense[row, j]
@@ -68,7 +71,8 @@ def _dot(rows: Any, row: int, weights: Array) -> float:
 @inlined
 def _add(rows: Any, row: int, step: float, weights: Array) -> None:
     dense, codes, levels, starts, columns, cells = rows
-    of_levels, of_sparse = weights[dense.shape[1] :], weights[dense.shape[1] + levels :]
+    of_levels = weights[dense.shape[1] :]
+    of_sparse = weights[dense.shape[1] + levels :]
     for j in range(dense.shape[1]):
         weights[j] += step * dense[row, j]
     for j in range(codes.shape[1]):
@@ -145,7 +149,8 @@ def sweep(
             term = terms[t]
             if not term.awake:
                 continue
-            change, step = term.moved - term.alpha, term.sign * (term.moved - term.carried)
+            change = term.moved - term.alpha
+            step = term.sign * (term.moved - term.carried)
             gained += change * (term.margin - term.softness * (term.alpha + change / 2))
             if change:
                 worst = max(worst, abs(term.slope))

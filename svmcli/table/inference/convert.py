@@ -50,15 +50,20 @@ class Converter:
     """Drafts the blocks of one table. `names` says where that table has the plan's columns."""
 
     def __init__(self, table: Table, names: Names, plan: Plan) -> None:
-        self.table, self.plan, self.names, schema = table, plan, names.names, plan.schema
+        self.table = table
+        self.plan = plan
+        self.names = names.names
+        schema = plan.schema
         self.decimal = plan.decimal
 
         def find(wanted: Iterable[str | None], option: str = "") -> list[int]:
             return [names.require(name, option) for name in wanted if name is not None]
 
         self.categorical, self.texts = find(schema.categorical), find(schema.text)
-        self.ids, self.group = find(plan.options.id, "--id"), find([plan.options.group], "--group")
-        self.weight, self.target = find([schema.weight]), find([schema.target], "--target")
+        self.ids = find(plan.options.id, "--id")
+        self.group = find([plan.options.group], "--group")
+        self.weight = find([schema.weight])
+        self.target = find([schema.target], "--target")
         # The matrix of a block holds the numeric features, then any weight, then any target.
         self.numeric = find(schema.numeric)
         self.signs = dict(zip(self.numeric, schema.signs, strict=False))
@@ -82,8 +87,10 @@ class Converter:
         self._read_numbers(numbers, words)
         self._check(numbers, block)
         self._check_for_codes(block)
-        schema, width = self.plan.schema, len(self.plan.schema.numeric)
-        codes, levels = np.empty((len(numbers), len(self.categorical)), np.int32), []
+        schema = self.plan.schema
+        width = len(self.plan.schema.numeric)
+        codes = np.empty((len(numbers), len(self.categorical)), np.int32)
+        levels = []
         for position, column in enumerate(self.categorical):
             clean = words[column].emptied(schema.gap_words).stripped()
             codes[:, position] = clean.codes

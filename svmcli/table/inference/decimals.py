@@ -49,6 +49,7 @@ def _unclear_cell(table: Table, block: Block, columns: Sequence[int], marks: str
             mark = "," if "," in cell else "."
             if mark in marks and len(readings(split_sign(cell)[1])) == 2:
                 place = block.place(block.text(column).index(cell))
-                name, problem = complete(table.header)[column], UNCLEAR.format(mark=MARKS[mark])
+                name = complete(table.header)[column]
+                problem = UNCLEAR.format(mark=MARKS[mark])
                 return f"{place}, column {quoted(name)}: {quoted(cell.strip())} {problem}"
     return None

@@ -139,7 +139,8 @@ def kind_of_words(cells: Counter[str]) -> Kind:
 
 def _kind_of_numbers(name: str, numbers: Array, first: bool) -> Kind:
     """Numbers are measurements, unless both their name and their values say otherwise."""
-    identifies, dates = _ID_NAME.fullmatch(name[-LONGEST_NAME:]), _DATE_NAME.search(name)
+    identifies = _ID_NAME.fullmatch(name[-LONGEST_NAME:])
+    dates = _DATE_NAME.search(name)
     if not (identifies or dates) or not len(numbers := numbers[np.isfinite(numbers)]):
         return NUMERIC
     if dates and numbers.min() > SMALLEST_DATE:

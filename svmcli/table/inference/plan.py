@@ -58,7 +58,8 @@ def plan_table(table: Table, options: ReadOptions, task: Task, known: Mapping[st
     def named(columns: list[int]) -> tuple[str, ...]:
         return tuple(names.names[j] for j in columns)
 
-    numeric, weight = having("numeric"), [j for j, role in roles.items() if role == "weight"]
+    numeric = having("numeric")
+    weight = [j for j, role in roles.items() if role == "weight"]
     measured = [target.column] if target and task == "regress" else []  # a target of numbers
     as_numbers = dict.fromkeys(measured, "numeric")
     target_kinds = kinds.column_kinds(table, measured, as_numbers, judged, options.na)

@@ -41,7 +41,8 @@ def warn_of_suspects(data: Dataset, options: ReadOptions) -> None:
 
 
 def _ends_in_totals(numbers: Array) -> bool:
-    above, last = numbers[:-1, :TOTALS_COLUMNS], numbers[-1, :TOTALS_COLUMNS]
+    above = numbers[:-1, :TOTALS_COLUMNS]
+    last = numbers[-1, :TOTALS_COLUMNS]
     if len(above) < TOTALS_ROWS or not (last > np.fmax.reduce(above, axis=0)).any():
         return False
     return bool((np.isclose(last, np.nansum(above, axis=0), rtol=1e-4) | np.isnan(last)).all())

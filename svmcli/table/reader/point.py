@@ -22,7 +22,8 @@ def read_point(text: str, schema: Schema, all_columns: bool = False) -> Dataset:
         return _read_typed(line, schema, ReadOptions(), all_columns)
     lone_text = len(schema.columns) == 1 and schema.text
     cells = [line] if lone_text else next(cut([line], ","), [])
-    names, known = schema.columns, Names(schema.columns, "the model")
+    names = schema.columns
+    known = Names(schema.columns, "the model")
     if cells and all("=" in cell and cell.partition("=")[0] in known for cell in cells):
         names, _, cells = zip(*(cell.partition("=") for cell in cells), strict=True)
     elif len(cells) != len(names):

@@ -52,7 +52,8 @@ def read_scoring(
     """
     purpose = Purpose(keep_empty=not labelled, head_characters=HEAD_CHARACTERS)
     if not labelled:
-        schema, options = replace(schema, weight=None), replace(options, weight=None, group=None)
+        schema = replace(schema, weight=None)
+        options = replace(options, weight=None, group=None)
     labelled = labelled and schema.target is not None
     finisher, unseen = Finisher(schema), _Unseen()
     carrier = _Carrier() if all_columns else None
@@ -209,7 +210,8 @@ def _check_unknown_labels(
 ) -> int:
     """Refuse any but those that had no weight, and count those."""
     assert draft.labels is not None
-    names, unknown = draft.schema.classes, _unknown(draft, data)
+    names = draft.schema.classes
+    unknown = _unknown(draft, data)
     if not unknown.any():
         return 0
     weighty = np.array([find_class(name, weightless) is None for name in names])[draft.labels]

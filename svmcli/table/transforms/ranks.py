@@ -29,7 +29,8 @@ def learn_ranks(scores: Array, weights: Array) -> tuple[Array, Array]:
         deviation = np.sqrt(share_at @ centred**2) if len(values) > 1 else 1.0
         chosen = np.unique(reached[:-1].searchsorted(shares))
         chosen = chosen.take(np.arange(KNOTS), mode="clip")
-        knots[position], ranks[position] = values[chosen], centred[chosen] / deviation
+        knots[position] = values[chosen]
+        ranks[position] = centred[chosen] / deviation
     return knots, ranks
 
 
@@ -49,7 +50,8 @@ def stretched(heights: Array, values: Array, squared_slopes: Array) -> Array:
     """
     result = np.empty(heights.shape)
     for position, edges in enumerate(heights):
-        squares, steps = squared_slopes[:, position], np.diff(edges)
+        squares = squared_slopes[:, position]
+        steps = np.diff(edges)
         distinct = edges[: np.count_nonzero(steps) + 1]
         if len(distinct) > 2 and squares.any():
             ratios = np.log(_local_means(distinct, values[:, position], squares / squares.mean()))

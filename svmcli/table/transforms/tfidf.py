@@ -40,7 +40,8 @@ def learn_vocabulary(
         raise SvmError(
             f"Column {name!r} holds no word of two or more letters. Leave --text out for it."
         ) from None
-    documents, vocabulary = weights @ counts.sign(), counter.get_feature_names_out()
+    documents = weights @ counts.sign()
+    vocabulary = counter.get_feature_names_out()
     # Most runs of words occur in one row, and could only memorise it.
     is_run = np.array([" " in entry for entry in vocabulary])
     held = np.flatnonzero(documents > np.where(is_run, weights.min(), 0))

@@ -85,10 +85,12 @@ def _refuse_overlap(
     subproblem: Subproblem, settings: Settings, solver: Solver, rows: Array
 ) -> None:
     """A witness among some rows holds for all, and the soft margin's support is where to look."""
-    linear, rule = solver.kernel.name == "linear", subproblem.rule
+    linear = solver.kernel.name == "linear"
+    rule = subproblem.rule
     most = SUSPECTS * rule.n_classes + 2 * subproblem.source.width if linear else 2 * SUSPECTS
     rows = np.sort(np.random.default_rng(0).permutation(np.unique(rows))[:most])
-    features, labels = subproblem.source.take(rows), subproblem.labels[rows]
+    features = subproblem.source.take(rows)
+    labels = subproblem.labels[rows]
     if not linear:
         features = Features.of(gram_factor(solver.kernel, features, len(rows)))
     # Two classes that overlap are easier to understand than a conflict among several.

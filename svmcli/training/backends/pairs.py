@@ -59,7 +59,8 @@ def path(
 ) -> Iterator[SubproblemFit]:
     """A rough fit for each rising cost, each starting from the last."""
     double = not kernel.is_radial or max(costs) * whole.weights.max() > SINGLE_CAP
-    pairs, fitted = _Pairs(whole, settings, kernel, control, double), None
+    pairs = _Pairs(whole, settings, kernel, control, double)
+    fitted = None
     paths: dict[int, Iterator[SubproblemFit]] = {}
     for done, cost in enumerate(costs):
         if fitted is None or not (fitted.saturated and fitted.finished):
@@ -99,7 +100,8 @@ class _Pairs:
         counts = self.class_sizes[classes]
         skipped = self.class_sizes.cumsum()[classes] - counts.cumsum()
         index = self.by_class[np.arange(counts.sum()) + skipped.repeat(counts)]
-        labels, whole = np.tile([0, 1], len(pairs)).repeat(counts), self.whole
+        labels = np.tile([0, 1], len(pairs)).repeat(counts)
+        whole = self.whole
         rule = DecisionRule("binary", squared=whole.rule.squared)
         return Subproblem(whole.source, index, labels, whole.weights[index], rule)
 
@@ -112,7 +114,9 @@ class _Pairs:
         from svmcli.solvers.kernel.cache import KernelMatrix
 
         fits: list[SomePairs] = []
-        control, source, left = self.control, self.whole.source, np.ones(len(self.sizes), bool)
+        control = self.control
+        source = self.whole.source
+        left = np.ones(len(self.sizes), bool)
 
         def solve(places: Array, batches: list[_Batch], position: int) -> None:
             batches[position], found = self._solve(batches[position], places, cost, tol)
@@ -197,7 +201,8 @@ class _Pairs:
 def _joined(parts: list[SomePairs]) -> SubproblemFit:
     # Threads finish in any order, which must not show in the model.
     parts = sorted(parts, key=lambda part: part[0][:1].tolist())
-    order, fits = np.argsort(np.concatenate([pairs for pairs, _ in parts])), [f for _, f in parts]
+    order = np.argsort(np.concatenate([pairs for pairs, _ in parts]))
+    fits = [f for _, f in parts]
     functions = [
         pairs.repeat(len(fit.support)) if fit.function is None else fit.function
         for pairs, fit in parts

@@ -27,7 +27,9 @@ def solve(
     control: Control,
 ) -> tuple[Array, Array, list[float], bool]:
     """The best epoch's weights and biases, every epoch's objective, and whether all were run."""
-    count, total, random = len(rows), costs.sum(), np.random.default_rng(settings.seed)
+    count = len(rows)
+    total = costs.sum()
+    random = np.random.default_rng(settings.seed)
     batch = min(count, settings.batch_size or max(32, count // 200))
     batches = math.ceil(count / batch)
     epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_STEPS / batches))
@@ -35,7 +37,8 @@ def solve(
     rows = rows.shifted(origin)
     spread = float(rows.squared_norms().mean()) or 1.0
     rate = settings.learning_rate or RATE * rule.delta / spread
-    weights, bias = np.zeros((rule.n_functions, rows.width)), np.zeros(rule.n_functions)
+    weights = np.zeros((rule.n_functions, rows.width))
+    bias = np.zeros(rule.n_functions)
     best, history = (np.inf, weights, bias), []
     for epoch in range(epochs):
         order = random.permutation(count)

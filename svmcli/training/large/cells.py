@@ -83,7 +83,8 @@ def fit_stored(
 
 def _features_of(examples: Examples, rows: Array) -> Features:
     """Of those of these row numbers that are among the examples."""
-    order, rows = np.argsort(examples.rows), rows[np.isin(rows, examples.rows)]
+    order = np.argsort(examples.rows)
+    rows = rows[np.isin(rows, examples.rows)]
     return examples.features.take(order[examples.rows.searchsorted(rows, sorter=order)])
 
 

@@ -32,15 +32,19 @@ Chunk = list[Examples]  # in blocks
 def fit(
     recipe: Recipe, store: Store, sample: Examples, totals: Totals, control: Control
 ) -> Machine:
-    settings, rule, count = recipe.settings, recipe.rule, subproblems.count(recipe.rule)
+    settings = recipe.settings
+    rule = recipe.rule
+    count = subproblems.count(recipe.rule)
     unknowns = (sample.features.width + 1) * rule.n_functions // count
     if not control.has_memory(2 * SQUARES * 8 * unknowns**2):
         raise NotStreamableError(f"its {unknowns:,} weights are too many")
     store.allow_for(SQUARES * 8 * unknowns**2)
     # Measured from their middle, unscaled columns such as timestamps lose no digits.
-    origin, target = np.zeros(sample.features.dense.shape[1]), 0.0
+    origin = np.zeros(sample.features.dense.shape[1])
+    target = 0.0
     if settings.bias:
-        origin, target = np.median(sample.features.dense, axis=0), totals.mean
+        origin = np.median(sample.features.dense, axis=0)
+        target = totals.mean
     store.map(partial(_in_blocks, origin, BLOCK_TERMS // max(rule.n_classes - 1, 1) + 1))
     store.keep()
     functions = [_StoredSubproblem(recipe, position, target) for position in range(count)]
@@ -121,7 +125,8 @@ def _first_term(key: int, block: LinearProblem) -> LinearProblem:
 def _fit_of(
     answer: screening.Answer, recipe: Recipe, width: int, origin: Array, target: float
 ) -> SubproblemFit:
-    weights, bias = answer.v[:, :width], answer.v[:, width:].sum(axis=1)
+    weights = answer.v[:, :width]
+    bias = answer.v[:, width:].sum(axis=1)
     return SubproblemFit(
         support=np.empty(0, np.intp),
         alpha=None,
