@@ -27,6 +27,11 @@ QUIET_ABOUT_SIZE = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 DATA_ALONE_COUNTS = {
     f"distributed.worker.memory.{step}": False for step in ("spill", "pause", "terminate")
 }
+# Dask has a worker hand each freed array back to the system, which makes our passes twice as slow.
+REUSE_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**25,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
+}
 
 
 class Cluster:
@@ -82,7 +87,7 @@ def connect(
         scheduler: Any = address
         if address == "local":
             workers = threads or available_cores()
-            stack.enter_context(dask.config.set(DATA_ALONE_COUNTS))
+            stack.enter_context(dask.config.set(DATA_ALONE_COUNTS | REUSE_MEMORY))
             scheduler = distributed.LocalCluster(
                 n_workers=workers,
                 memory_limit=(memory or available_memory()) // workers,
