@@ -188,3 +188,13 @@ def test_selection_from_a_sparse_file_keeps_its_column_numbers(svm):
     assert svm.json("train", data, "--select", 2)["features"] == ["x100", "x101"]
     assert svm.json("evaluate", MODEL, data)["accuracy"] == 1
     assert svm.json("inspect-margin", MODEL)["support_vectors"][0]["values"] in ([0, 1], [1, 0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_cell_leaves_explain_readable(svm):
+    svm("train", svm.sample("iris"), "--kernel", "poly", "--degree", 7)
+    rows = pd.read_csv(svm.sample("iris"))
+    rows.iloc[3, 1] = 1e30
+    rows.to_csv("huge.csv", index=False)
+    lines = svm("explain", MODEL, "huge.csv").stdout.splitlines()
+    assert lines[2].startswith("sepal_width") and max(map(len, lines)) < 80

@@ -5,6 +5,7 @@ import importlib.util
 import pytest
 
 from svmcli.kernels import jit
+from svmcli.runtime import quietly
 
 
 @pytest.fixture
@@ -28,6 +29,13 @@ def test_a_change_in_any_compiled_source_compiles_again(twice, monkeypatch):
     assert [twice(), twice()] == [False, True]
     monkeypatch.setattr(jit, "_sources", lambda: b"an upgrade")
     assert [twice(), twice()] == [False, True]
+
+
+def test_compiling_is_announced_even_inside_a_quiet_search(twice, caplog):
+    caplog.set_level("INFO", "svmcli")
+    with quietly():
+        twice()
+    assert "Compiling" in caplog.text
 
 
 @pytest.mark.parametrize(

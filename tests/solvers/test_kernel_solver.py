@@ -136,3 +136,12 @@ def test_the_certificate_holds_beside_huge_cells(huge, columns, name):
     primal = square / 2 + 5 * np.maximum(1 - signs * (K @ beta + machine.bias), 0).sum()
     assert machine.certificate.objective == approx(primal, rel=2e-5)
     assert primal - (np.abs(beta).sum() - square / 2) <= 1e-4 * primal
+
+
+@pytest.mark.parametrize(("classes", "solver"), [(4, "batched SMO, block SMO"), (7, "block SMO")])
+def test_three_small_classes_are_batched_only_among_few_large_ones(classes, solver, monkeypatch):
+    monkeypatch.setattr(pairs, "SMALL_CLASS", 10)
+    y = np.arange(classes).repeat([10] * 3 + [40] * (classes - 3))
+    X = np.random.default_rng(0).normal(size=(len(y), 3)) + y[:, None]
+    machine = fit_machine(examples(X, y), Settings(kernel="rbf"), Control(), small_rows=0)
+    assert machine.certificate.solver == solver and machine.certificate.converged

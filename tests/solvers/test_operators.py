@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Features
+from svmcli.kernels.fingerprints import fingerprints
 from svmcli.kernels.sums import KernelSums
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
@@ -43,8 +44,10 @@ def table(shape, rows=150):
     return features, np.hstack([dense, *indicators, rest])
 
 
+@pytest.mark.parametrize("worth_scipy", [0, np.inf])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_features_are_their_one_hot_matrix(shape):
+def test_features_are_their_one_hot_matrix(shape, worth_scipy, monkeypatch):
+    monkeypatch.setattr("svmcli.kernels.features.WORTH_SCIPY", worth_scipy)
     features, X = table(shape)
     random = np.random.default_rng(1)
     W, A, D = (
@@ -124,3 +127,13 @@ def test_float32_never_changes_a_prediction(classes, scheme):
         left[same], right[~same] = middle[same], middle[~same]
     rows = np.vstack([left, right, X])
     assert (predict(rows, machine.decisive_scores) == predict(rows, machine.scores)).all()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_fingerprints_tell_rows_apart_just_as_their_cells_do(shape):
+    features, X = table(shape)
+    features.dense[:, :1] += 1e30  # a huge cell must not hide the others
+    X[:, : features.dense.shape[1]] = features.dense
+    rows = np.random.default_rng(0).integers(len(X), size=200)
+    hashes = fingerprints(features.take(rows))
+    assert np.array_equal(hashes[:, None] == hashes, (X[rows, None] == X[rows]).all(axis=2))
