@@ -28,7 +28,7 @@ PATIENCE = 1.2  # times the chosen solver's seconds; a rival that needs more can
 def run(train: str, target: str | None, costs: list[float]) -> dict[str, Any]:
     settings = Settings(scale="standard", multiclass="weston-watkins")
     data = read_training(train, ReadOptions(target=target), "classify")
-    examples = encoded(data, settings)
+    examples = encoded(data, settings, Control())
     rule, rows = DecisionRule.of(settings, len(examples.classes)), examples.features
     (whole,) = subproblems.split(examples, rule, np.ones(rule.n_classes))
 

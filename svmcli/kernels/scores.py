@@ -93,8 +93,12 @@ class _CompiledSums:
 class _BoundedSums(_CompiledSums):
     """In float32. `errors` has a bound for each function, which holds on any row.
 
-    On wide rows most of that is the matrix product's error, at a kernel value near 1. Most values
-    are far smaller, so that part is then added up row by row, as further functions.
+    On wide rows most of that is the matrix product's error at a kernel value near 1, though most
+    values are far smaller. A row x has the closer bound
+
+        other_errors + |x| * sum over vectors z of |coefficient| * product_bound(z) * K(x, z).
+
+    That is a kernel sum too, so it is computed along with the scores, as a second set of functions.
     """
 
     def __init__(self, model: KernelScores) -> None:
@@ -106,14 +110,14 @@ class _BoundedSums(_CompiledSums):
         if not self.by_row:
             return
         self.other_errors = self._bound(partial(evaluator.rounding_bounds, with_product=False))
-        self.steepest = 0.0
+        self.most_per_length = 0.0
         for position, own in enumerate(self.summands):
-            slopes = evaluator.product_bounds(own.rows)
-            self.steepest = max(self.steepest, slopes.max())
+            per_length = evaluator.product_bounds(own.rows)
+            self.most_per_length = max(self.most_per_length, per_length.max())
             self.summands[position] = own._replace(
                 row=np.tile(own.row, 2),
                 function=np.append(own.function, own.function + self.functions),
-                value=np.append(own.value, np.abs(own.value) * slopes[own.row]),
+                value=np.append(own.value, np.abs(own.value) * per_length[own.row]),
             )
         self.functions *= 2
 
@@ -121,10 +125,11 @@ class _BoundedSums(_CompiledSums):
         sums, offsets = self.sums(features, control)
         if not self.by_row:
             return sums, self.errors
-        sums, slopes = np.hsplit(sums, 2)
+        sums, per_length = np.hsplit(sums, 2)
         lengths = np.sqrt(-2 * offsets)[:, None]
-        own = self.other_errors + lengths * slopes
-        return sums, np.where(lengths * self.steepest < 0.5, own, self.errors)
+        own = self.other_errors + lengths * per_length
+        holds = lengths * self.most_per_length < 1 / 2  # as `product_bounds` requires
+        return sums, np.where(holds, own, self.errors)
 
     def _bound(self, of_rows: Callable[[Any], Array]) -> Array:
         errors = np.zeros(self.functions)

@@ -175,6 +175,8 @@ class KernelSums:
         rows, and the left row is within d of the right one. So the error is at most
         2^-d (fixed + growing d ln 2) roundings, whose largest value over d depends on the right row
         alone. Other kernels have no such bound.
+
+        Unless `with_product`, the matrix product's own error is left to `product_bounds`.
         """
         if not self.kernel.is_radial:
             return np.full(len(right), np.inf)
@@ -186,7 +188,10 @@ class KernelSums:
         offset = -right.rows[:, 0].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):
             length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
+            # Direct numbers are rounded in both rows. Cancelling terms are as large as both
+            # offsets, and the left one is at most twice the right one plus 2 d.
             in_exponent = 2 * length + 8 * unit * length**2 + 3 * cancelling * offset
+            # Then come the power, the product with a coefficient, and the sum.
             fixed = math.log(2) * in_exponent + EXP2_ROUNDINGS + 2 + tiles.LONGEST_SUM
             growing = 2 * length + direct + 5 + 2 * cancelling
             peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)

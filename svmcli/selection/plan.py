@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from svmcli.kernels.gamma import usual_gamma
+from svmcli.runtime import Control
 from svmcli.selection.grid import Choice, in_order, nearest_power
 from svmcli.selection.judging import OF_RANKINGS
 from svmcli.selection.race import Candidate
@@ -42,6 +43,7 @@ class Plan:
     settings: Settings
     pinned: frozenset[str]  # the fields that the user set
     metric: str
+    control: Control
     _examples: dict[str, Examples] = field(default_factory=dict)
     _gammas: dict[tuple[str, str], float] = field(default_factory=dict)
 
@@ -137,7 +139,8 @@ class Plan:
     def _encoded(self, scale: str) -> Examples:
         if scale not in self._examples:
             changes: dict[str, Any] = {"scale": scale} if scale else {}
-            self._examples[scale] = encoded(self.sample, replace(self.settings, **changes))
+            settings = replace(self.settings, **changes)
+            self._examples[scale] = encoded(self.sample, settings, self.control)
         return self._examples[scale]
 
     def _unless_pinned(self, choice: Choice, name: str, value: Any) -> Choice:

@@ -72,10 +72,12 @@ class Race:
             dropped = len(batch) - len(running)
             self._score(running, range(done, end), self._settled + dropped)
             running = [key for key in running if len(self.scores[key].folds) == end]
-            leader, done = self._best_on(end), end
-            if end == self.k or leader is None:
+            best, done = self._best_on(end), end
+            if end == self.k or best is None:
                 break
-            running = [k for k in running if not self.scores[k].beaten_by(leader, self.confidence)]
+            running = [
+                key for key in running if not self.scores[key].beaten_by(best, self.confidence)
+            ]
         self._settled += len(batch)
 
     def finish(self) -> None:

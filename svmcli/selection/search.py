@@ -84,13 +84,13 @@ def tune(
     rows = rows_that_count(data, classes)
     folds = assign_folds(rows, k, settings.seed)
     if values:
-        usual = grid.Usual.of(settings, encoded(rows, settings))
+        usual = grid.Usual.of(settings, encoded(rows, settings, control))
         race = Race(rows, folds, k, settings, metric, GRID_CONFIDENCE, control)
         untuned = _search_grid(race, grid.list_candidates(settings, values, usual), usual)
         candidates = sorted(race.ranking(), key=lambda c: not c.folds and c.settings != untuned)
     elif len(rows) <= BIG_TABLE:
         race = Race(rows, folds, k, settings, metric, PLAN_CONFIDENCE, control)
-        _follow(Plan(rows, settings, pinned, metric), race)
+        _follow(Plan(rows, settings, pinned, metric, control), race)
         candidates = race.ranking()
     else:
         race, candidates = _search_big_table(rows, folds, k, settings, pinned, metric, control)
@@ -146,7 +146,7 @@ def _search_big_table(
 ) -> tuple[Race, list[Candidate]]:
     """Follow the plan on a sample, then move the best gamma and C on all the rows."""
     index = even_rows(len(rows), rows.labels, len(rows.schema.classes), SCREENED_ROWS)
-    plan = Plan(rows.take(index), settings, pinned, metric)
+    plan = Plan(rows.take(index), settings, pinned, metric, control)
     growth = len(rows) / len(index)
     final_folds = min(k, math.ceil(k * ENOUGH_HELD_OUT / len(rows)))
     # A kernel fit takes about rows x the rows of a cell.

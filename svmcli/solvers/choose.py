@@ -29,6 +29,7 @@ LOW_RANK = 400  # features of a polynomial kernel that are better written out
 SMALL_CLASS = 1000  # rows; one-vs-one pairs of larger classes gain more from blocks than batches
 SMALL_WIDE_CLASS = 250  # the same, where wide rows are too many to share one kernel matrix
 NEWTON_ROWS = 4000  # the most that the kernel solver gives to Newton's method, in float64
+TYPICAL_FREE = 700  # terms at the optimum of a kernel problem on which SMO crawls
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
 # BLAS threads pay on matrices this large. On smaller ones our own threads share out the rows.
 WIDE_SYSTEM, WIDE_ROWS, MANY_TERMS = 600, 150, 1500
@@ -44,7 +45,7 @@ NEWTON_STEPS, JOINT_STEPS = 25, 40  # with one function, and with one for each c
 EASY_FIT = 16  # scorings of all rows: what coordinate descent costs even on an easy problem
 FIRST_SHARE = 0.3  # of Newton's time, which coordinate descent may spend before the gap falls
 LARGE_SHARE = 0.04  # the same on a table so large that a fruitless try would cost seconds
-LARGE_CELLS, LARGE_TERMS = 10**7, 400_000
+LARGE_CELLS, LARGE_TERMS = 10**7, 400_000  # from which a table is that large
 
 
 class Solver:
@@ -181,13 +182,15 @@ def worth_batching(small_classes: int, classes: int) -> bool:
     return small_classes > 2 and 3 * math.comb(small_classes, 2) >= math.comb(classes, 2)
 
 
-def kernel_newton_work(count: int, rows: int, free: int) -> float:
+def kernel_newton_work(count: int, rows: int, free: int, far_off: bool) -> float:
     """How many variables SMO may scan before Newton's method on `rows` of `count` rows takes over.
 
-    It is about a third of that method's time: a hundred steps that each factorise the free terms'
-    matrix and multiply by the rows', and then float64 scores for all the rows.
+    It is about a third of that method's time, which is a hundred steps and a scoring of all rows.
     """
-    return 40 * (1e6 + rows**2 + free**3 / 80) + 2 * count**2
+    if far_off:  # most of the free terms will not stay so
+        free = min(free, TYPICAL_FREE)
+    overhead, product, factorisation = 1e6, rows**2, free**3 / 80
+    return 40 * (overhead + product + factorisation) + 2 * count**2
 
 
 def _far_origin(rows: Features) -> Array | None:

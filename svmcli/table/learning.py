@@ -7,6 +7,7 @@ from operator import add
 
 import numpy as np
 
+from svmcli.errors import SvmError
 from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.runtime import Control
 from svmcli.settings import Settings
@@ -28,6 +29,8 @@ def learn_encoder(schema: Schema, sweep: Sweep, settings: Settings) -> Encoder:
     """For numbers and categories. `sweep(f)` gives `f(rows)` for each chunk of the table."""
     summaries = list(sweep(Summary.of))
     summary = reduce(add, summaries)
+    if not summary.total:
+        raise SvmError("No row has a weight above 0.")
     medians = statistics.medians(sweep, summary, chunks=len(summaries))
     scale, center, spread = _scaling(summary.filled(medians), settings)
     held = zip(schema.levels, summary.levels, strict=True)
@@ -119,7 +122,8 @@ def _learn_sparse(data: Dataset, settings: Settings, control: Control) -> Encode
     automatic = settings.scale == "auto" and settings.kernel != "precomputed"
     divide = automatic and largest > SMALL_RANGE
     centred = settings.scale not in ("auto", "none")
-    if centred or settings.expand > 1 or matrix.nnz >= DENSE_SHARE * cells:
+    better_dense = matrix.nnz >= DENSE_SHARE * cells and control.has_memory(32 * cells)
+    if centred or settings.expand > 1 or better_dense:
         option = "--expand" if settings.expand > 1 else f"--scale {settings.scale}"
         control.require_memory(
             32 * cells,

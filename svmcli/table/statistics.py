@@ -1,4 +1,4 @@
-"""Weighted statistics of a table, in a form that adds up over its chunks. No weight is 0."""
+"""Weighted statistics of a table, in a form that adds up over its chunks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ HALF = 1e-12  # a share of the weight this close to one half is one half
 
 @dataclass(frozen=True)
 class Summary:
-    """Of each numeric column, gaps aside; and the weight at each level of each category."""
+    """Of each numeric column, gaps aside; and the weight at each level. No row has weight 0."""
 
     rows: int
     total: float
@@ -39,8 +39,7 @@ class Summary:
 
     @staticmethod
     def of(data: Dataset) -> Summary:
-        height = max(64, TILE_CELLS // max(data.numbers.shape[1], 1))
-        return reduce(add, (_summarise(data.take(tile)) for tile in bands(len(data) or 1, height)))
+        return reduce(add, map(_summarise, _tiles(data)))
 
     def __add__(self, other: Summary) -> Summary:
         return Summary(
@@ -88,6 +87,12 @@ def sample_of(sweep: Sweep, rows: int, most: int) -> Dataset:
     """Evenly spaced rows of a table with so many, about `most` at the most."""
     samples = list(sweep(partial(Dataset.every, step=math.ceil(rows / most) or 1)))
     return samples[0] if len(samples) == 1 else Dataset.concat(samples)
+
+
+def _tiles(data: Dataset) -> Iterable[Dataset]:
+    """Pieces whose temporary arrays stay in cache. At least one, even if it is empty."""
+    height = max(64, TILE_CELLS // max(data.numbers.shape[1], 1))
+    return map(data.take, bands(len(data) or 1, height))
 
 
 def _summarise(data: Dataset) -> Summary:
@@ -145,7 +150,7 @@ def _medians_by_narrowing(sweep: Sweep, summary: Summary) -> Array:
     bins = int(np.clip(HISTOGRAM_CELLS // max(len(low), 1), 32, 1024))
     while len(columns := np.flatnonzero(low < high)):
         count = partial(_histogram, columns, low[columns], high[columns], bins)
-        weight, least, most = reduce(_add_histograms, sweep(count))
+        weight, least, most = reduce(_add_histograms, sweep(partial(_in_tiles, count)))
         lower, upper = _middle(weight.cumsum(axis=1), summary.weight[columns])
         each = np.arange(len(columns))
         between = (most[each, lower] + least[each, upper]) / 2
@@ -177,6 +182,10 @@ def _histogram(
     np.minimum.at(least, cells, values)
     np.maximum.at(most, cells, values)
     return tuple(part.reshape(len(columns), -1) for part in (weight, least, most))
+
+
+def _in_tiles(count: Callable[[Dataset], Any], data: Dataset) -> tuple[Array, ...]:
+    return reduce(_add_histograms, map(count, _tiles(data)))
 
 
 def _add_histograms(one: tuple[Array, ...], other: tuple[Array, ...]) -> tuple[Array, ...]:

@@ -35,10 +35,10 @@ def prepare(store: Store, settings: Settings, control: Control) -> tuple[Encoder
     return encoder, sample, totals
 
 
-def encoded(data: Dataset, settings: Settings) -> Examples:
+def encoded(data: Dataset, settings: Settings, control: Control) -> Examples:
     """Without relevance."""
     store = MemoryStore(data)
-    encode(store, settings, Control())
+    encode(store, settings, control)
     return store.chunk
 
 

@@ -86,7 +86,10 @@ def _nu(terms: Terms, alpha_sum: float) -> Terms:
 
 
 def _squared(terms: Terms) -> Terms:
-    """Caps that no optimum reaches, since no term then costs more than all do at w = 0."""
+    """The loss C u^2 is a softness of 1 / (2 C), under a cap that no optimum reaches.
+
+    There alpha = 2 C u, and no term costs more than all do at w = 0. The cap is twice that bound.
+    """
     at_zero = terms.cap @ terms.margin**2 or 1.0
     return replace(terms, softness=0.5 / terms.cap, cap=4 * np.sqrt(terms.cap * at_zero))
 

@@ -153,3 +153,9 @@ def test_a_class_of_weight_zero_is_left_out_of_reports(svm, options):
     assert svm.json("evaluate", MODEL, data)["rows"] == 4
     assert "2 rows" in svm("evaluate", MODEL, data).stderr
     assert "'typo'" in svm("evaluate", MODEL, svm.file("x,n,label\n1,1,typo\n"), code=1).stderr
+
+
+def test_a_typed_hyperplane_needs_a_row_with_weight(svm):
+    data = svm.file("a,b,w,label\n1,2,0,yes\n2,1,0,no\n")
+    done = svm("loss", data, "--weights", "1,2", "--weight", "w", code=1)
+    assert "No row has a weight above 0" in done.stderr

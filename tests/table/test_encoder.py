@@ -10,6 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
 from svmcli.errors import SvmError
+from svmcli.runtime import Control
 from svmcli.settings import Settings
 from svmcli.table.dataset import Dataset, Schema
 from svmcli.table.learning import learn_and_encode
@@ -230,3 +231,11 @@ def test_the_rare_values_of_a_column_of_mostly_zeros_get_half_the_ranks():
     ranks = learn(dataset(column[:, None]), "rank").ranks[0]
     assert len(set(ranks)) > 16
     assert (ranks[-1] - ranks[0]) / (ranks[1] - ranks[0]) == pytest.approx(3, rel=0.15)
+
+
+def test_a_full_sparse_table_stays_sparse_if_memory_is_short():
+    data = sparse_dataset(np.random.default_rng(0).normal(size=(100, 10)))
+    _, dense = learn_and_encode(data, Settings())
+    _, kept = learn_and_encode(data, Settings(), Control(memory=20_000))
+    assert dense.sparse is None and kept.sparse is not None
+    assert_allclose(kept.to_dense(), dense.to_dense())

@@ -166,11 +166,12 @@ def test_more_threads_do_not_take_more_memory():
         assert store.control.threads == 2
 
 
-def test_expand_is_refused_before_it_breaks_the_budget():
+@pytest.mark.parametrize("job", ["train", "tune"])
+def test_expand_is_refused_before_it_breaks_the_budget(job):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 60))).add_prefix("x")
     rows["label"] = np.arange(2000) % 2
     with pytest.raises(TooLargeError, match="--expand needs about 60 MB"):
-        svmcli.train(rows, expand=2, control=Control(memory=20_000_000))
+        getattr(svmcli, job)(rows, expand=2, control=Control(memory=20_000_000))
 
 
 def test_local_workers_reuse_freed_memory(workers):

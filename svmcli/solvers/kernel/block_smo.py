@@ -24,7 +24,7 @@ from svmcli.solvers.kernel.variables import Variables, estimated_gap
 BLOCK = 1792  # variables, where the steps make the rows of the square as they need them
 BLAS_BLOCK = 512  # where the whole square must be computed first
 CHEAP_BLOCK = 3200  # whose square stays in cache, so that its steps cost next to nothing
-ROOM = 1.8  # a block has room for this many times the free variables, or for all if that is all
+ROOM = 1.8  # a block holds this many times the free variables
 FEW = 128  # variables, among which recursion saves nothing
 RESTING = 0.5  # a variable rests if it is this share of the violation away from moving
 INNER = 0.1  # of the violation, where a block or recursion stops: the others may want to move then
@@ -70,7 +70,7 @@ class Ascent:
                     return False
                 continue
             size = self._block_size(free)
-            if count <= min(ROOM * size, self._largest_block()):
+            if count <= min(ROOM * size, self._largest_block()):  # so few are solved whole
                 block, chosen = state, np.arange(count)
                 goal = 0.9 * allowed
                 if count <= CHEAP_BLOCK:
@@ -123,7 +123,11 @@ class Ascent:
     def _choose(
         self, state: Variables, rise: Array, fall: Array, previous: Array, size: int
     ) -> Array:
-        """The worst violators, and the free variables that will have to make way for them."""
+        """The worst violators, and the free variables that will have to make way for them.
+
+        If those are too many, only the last block's most urgent stay. The remaining places go
+        equally to each direction of each group. Overwrites `rise` and `fall`.
+        """
         free = state.free
         kept = np.flatnonzero(free)
         if ROOM * len(kept) > size + 1:

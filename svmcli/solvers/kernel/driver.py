@@ -28,7 +28,6 @@ OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
 MOST_DOUBT = 0.3  # the objective's relative error if every rounding went the same way
 VANISHED = 1e-9  # |w|^2 as a share of what the alphas could make it
 KEPT_WHOLE = 4000  # wide rows whose whole matrix, over a path of costs, is cheaper than its pieces
-TYPICAL_FREE = 700  # terms at the optimum of a problem on which SMO crawls
 
 
 class Point(NamedTuple):
@@ -123,7 +122,11 @@ class KernelSolver:
     def _settle(
         self, ascent: Ascent, terms: Terms, point: Point, allowed: float
     ) -> tuple[Point, bool]:
-        """A feasible point, and whether it reached the allowed violation."""
+        """A feasible point, and whether it reached the allowed violation.
+
+        With pair steps that takes one run of SMO. Otherwise each run is followed by a move of the
+        biases, by `constant` times what their equalities miss, until that move is small too.
+        """
         alpha, bias, scores = point
         # While the multipliers are far off, a rough answer is enough to correct them.
         level = max(allowed, 0.1 * terms.scale) if ascent.constant and not alpha.any() else allowed
@@ -154,8 +157,7 @@ class KernelSolver:
         rows = min(count, self._newton_side)
         if not self.kernel.definite or (rows < count and free > rows):
             return np.inf
-        # Far from the optimum, most of the free terms will not stay so.
-        return kernel_newton_work(count, rows, min(free, TYPICAL_FREE) if far_off else free)
+        return kernel_newton_work(count, rows, free, far_off)
 
     def _newton(self, terms: Terms, point: Point, allowed: float) -> Point:
         """Solve for the rows that are nearest to moving, with the others held."""
@@ -181,7 +183,7 @@ class KernelSolver:
 
         A term at the bound that its shortfall calls for adds exactly nothing to the gap, so only
         those within their error's bound of another state need their true values. Also returns a
-        bound on the relative error that is left in the objective.
+        bound on the relative error that is left in the objective, and changes the scores in place.
         """
         alpha, _, scores = point
         coefficients = terms.coefficients(alpha, len(scores))
@@ -200,9 +202,9 @@ class KernelSolver:
             # The other support vectors' errors cancel in the gap, but not in the objective.
             unchecked = (errors > 0) & (sizes > 0) & ~doubtful
             objective = abs(terms.gain(alpha) - np.vdot(coefficients, scores) / 2) or 1e-300
-            likely = largest_error * np.linalg.norm(sizes[unchecked])
+            typical = largest_error * np.linalg.norm(sizes[unchecked])
             doubt = errors[unchecked] @ sizes[unchecked] / 2 / objective
-            if likely > OBJECTIVE_ERROR * objective or doubt > MOST_DOUBT:
+            if typical > OBJECTIVE_ERROR * objective or doubt > MOST_DOUBT:
                 doubtful[sources] = True
             rows = np.flatnonzero(doubtful & (errors > 0))
             if not len(rows):

@@ -73,7 +73,10 @@ def solve(
 
 
 class _Descent:
-    """`history` and `bias` have two rows: the present values, and those of one sweep ago."""
+    """`history` and `bias` have two rows: the present values, and those of one sweep ago.
+
+    `origin` holds the multipliers. `age` counts the sweeps since momentum last started.
+    """
 
     def __init__(self, problem: LinearProblem, start: Solution | None) -> None:
         self.features, self.terms = features, terms = problem.features, problem.terms
@@ -133,6 +136,7 @@ class _Descent:
             square = self.history[0] @ self.history[0]
             if self.constant:
                 square += bias @ bias / self.constant
+            # The dual fell if its gain rose by less than |w|^2 / 2 did. Momentum then starts anew.
             self.age = self.age + 1 if gained >= (square - previous) / 2 else 0
             yield awake
 

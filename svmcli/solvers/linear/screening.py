@@ -96,9 +96,14 @@ def _descend(
     control: Control,
     steps: int,
 ) -> Answer:
+    """Newton steps from v, with a corner of this `width`, which is h.
+
+    Once a step promises little beside what smoothing costs, the terms near the margin are solved
+    for exactly, if they are few. Failing that, the corner narrows.
+    """
     best = Answer(v, np.inf, 0.0, v, width)
-    promised = np.inf
-    tried_at = np.inf
+    promised = np.inf  # the fall in the objective that the last step expected
+    tried_at = np.inf  # the width of the last exact solve
     for taken in range(steps):
         survey = smoothed_hinge.Survey(*blocks.total(partial(smoothed_hinge.survey, v, width)))
         now = sample.bounds(v, survey.loss, survey.gain, survey.implied)
@@ -112,15 +117,15 @@ def _descend(
         # The gap says little until the last steps, but what smoothing costs falls steadily.
         left = survey.smoothing / abs(now.primal or 1) if width else now.gap
         control.report(min(now.gap, 1.0), share=digits_done(left, tol))
-        coarse = survey.smoothing > 0.8 * tol * abs(now.primal)
-        if control.expired or not (coarse or promised > 1e-16 * abs(now.primal)):
+        too_smooth = survey.smoothing > 0.8 * tol * abs(now.primal)
+        if control.expired or not (too_smooth or promised > 1e-16 * abs(now.primal)):
             break
         settled = promised < SETTLED * survey.smoothing
         if settled and survey.near <= room and width < tried_at:
             if exact := _solve_near(blocks, v, width, 3 * room, tol, control):
                 return replace(exact, steps=taken + exact.steps)
             tried_at = width
-        shrink = SHRINK if settled and coarse else 1.0
+        shrink = SHRINK if settled and too_smooth else 1.0
         width /= shrink
         step, promised = _newton_step(sample, survey, v, width, shrink)
         del survey  # its curvature is the largest array here

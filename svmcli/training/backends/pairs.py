@@ -98,6 +98,7 @@ class _Pairs:
         """The binary problems of these pairs, end to end."""
         classes = self.classes[pairs].ravel()
         counts = self.class_sizes[classes]
+        # Each class is a run in `by_class`. This is its start there, less its start in the result.
         skipped = self.class_sizes.cumsum()[classes] - counts.cumsum()
         index = self.by_class[np.arange(counts.sum()) + skipped.repeat(counts)]
         labels = np.tile([0, 1], len(pairs)).repeat(counts)
