@@ -18,7 +18,7 @@ from svmcli.table.dataset import Dataset, Schema
 
 Work = Callable[[Any], Any]
 Parse = Callable[[Path], Iterable[Any]]
-THREAD_BYTES = 50 * 10**6  # about the most that a thread needs to parse or encode its chunk
+THREAD_BYTES = 45 * 10**6  # about the most that a thread needs to parse or encode its chunk
 
 
 class Store(ABC):

@@ -161,7 +161,7 @@ def test_a_full_temporary_folder_is_named(monkeypatch):
 
 def test_more_threads_do_not_take_more_memory():
     with closing(DiskStore(Control(threads=64, memory=500_000_000))) as store:
-        assert store.control.threads == 10
+        assert store.control.threads == 11
         store.allow_for(150_000_000)
         assert store.control.threads == 2
 

@@ -23,7 +23,9 @@ from svmcli.training.subproblems import SubproblemFit
 
 MOST_STEPS = 2000
 SUPPORT_LISTED = 100_000
-SQUARES = 4  # matrices of weights x weights that the solver holds, and so does each thread
+# Matrices of weights x weights: the least that a fit holds, and the most for each further thread,
+# whose results wait their turn to be added.
+FEWEST_SQUARES, THREAD_SQUARES = 8, 12
 TERM_BYTES = 1000  # for each term that is solved exactly, beside four copies of its row
 
 Chunk = list[Examples]  # in blocks
@@ -36,9 +38,9 @@ def fit(
     rule = recipe.rule
     count = subproblems.count(recipe.rule)
     unknowns = (sample.features.width + 1) * rule.n_functions // count
-    if not control.has_memory(2 * SQUARES * 8 * unknowns**2):
+    if not control.has_memory(FEWEST_SQUARES * 8 * unknowns**2):
         raise NotStreamableError(f"its {unknowns:,} weights are too many")
-    store.allow_for(SQUARES * 8 * unknowns**2)
+    store.allow_for(THREAD_SQUARES * 8 * unknowns**2)
     # Measured from their middle, unscaled columns such as timestamps lose no digits.
     origin = np.zeros(sample.features.dense.shape[1])
     target = 0.0
