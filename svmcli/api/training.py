@@ -92,7 +92,6 @@ def _train_in_memory(
     control: Control,
     cv: int | None,
 ) -> Fit:
-    from svmcli.selection.calibration import calibrate, with_positive
     from svmcli.training.elimination import selected
     from svmcli.training.fit import fit_model, fit_store
     from svmcli.training.stores import MemoryStore
@@ -101,6 +100,8 @@ def _train_in_memory(
     data = read_training(source, options, settings.task if settings.normal is None else "classify")
     read = time.perf_counter()
     if settings.probability:
+        from svmcli.selection.calibration import calibrate, with_positive
+
         settings = with_positive(data, settings)
     control = advice.advising(control, settings, len(data))
     needs_all_rows_later = cv or settings.probability or settings.kernel == "linear"
@@ -125,11 +126,11 @@ def _train_in_memory(
 
 def _measured(fit: Fit, data: Dataset, settings: Settings, cv: int | None, control: Control) -> Fit:
     """With the figures of the training rows and, given `cv`, of the held-out ones."""
-    from svmcli.selection.folds import out_of_fold
-
     model = fit.model
     data = rows_that_count(data, model.schema.classes)
     if cv:
+        from svmcli.selection.folds import out_of_fold
+
         scores = out_of_fold(model, data, settings, cv, control)
         fit = replace(fit, folds_timed_out=control.expired)
         data = _as_judged(data, settings)
