@@ -18,8 +18,9 @@ Sparse = Any  # a scipy.sparse.csr_array; SciPy loads only for tables that have 
 
 # One cell of a table counted with bincount takes as long as this many BLAS multiply-adds.
 BINCOUNT_COST = 100
-# SciPy adds up a whole row at once, five times as fast. From so many cells, that repays its import.
-WORTH_SCIPY = 750_000
+# SciPy adds a whole row to its level's sum at once. From so many columns that is several times as
+# fast as bincount, and from so many cells it repays the import.
+SCIPY_COLUMNS, SCIPY_CELLS = 8, 10**6
 # Shares of filled cells: above the first, dense rows win; below the second, sparse products do.
 MOSTLY_FILLED, VERY_SPARSE = 0.1, 0.03
 NARROW = 32  # columns, which cost next to nothing to fill in
@@ -192,7 +193,7 @@ class Features:
         return csr_array(cells, (len(self), self.levels))
 
     def _sums_by_level(self, values: Array) -> Array:
-        if values.shape[1] > 1 and values.shape[1] * self.codes.size > WORTH_SCIPY:
+        if values.shape[1] >= SCIPY_COLUMNS and values.shape[1] * self.codes.size >= SCIPY_CELLS:
             return (self._indicators().T @ values).T
         sums = np.zeros((values.shape[1], self.levels + 1))
         columns = np.ascontiguousarray(values.T)

@@ -44,10 +44,11 @@ def table(shape, rows=150):
     return features, np.hstack([dense, *indicators, rest])
 
 
-@pytest.mark.parametrize("worth_scipy", [0, np.inf])
+@pytest.mark.parametrize("scipy_from", [0, np.inf])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_features_are_their_one_hot_matrix(shape, worth_scipy, monkeypatch):
-    monkeypatch.setattr("svmcli.kernels.features.WORTH_SCIPY", worth_scipy)
+def test_features_are_their_one_hot_matrix(shape, scipy_from, monkeypatch):
+    monkeypatch.setattr("svmcli.kernels.features.SCIPY_COLUMNS", scipy_from)
+    monkeypatch.setattr("svmcli.kernels.features.SCIPY_CELLS", scipy_from)
     features, X = table(shape)
     random = np.random.default_rng(1)
     W, A, D = (
