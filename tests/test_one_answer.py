@@ -8,11 +8,13 @@ import pytest
 from scipy import sparse
 
 import svmcli
+from svmcli.kernels import rounding
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Features
 from svmcli.kernels.scores import KernelScores
 from svmcli.kernels.sums import KernelSums
 from svmcli.runtime import Control
+from svmcli.solvers.kernel.cache import KernelMatrix
 
 SENTINELS = [0, 40, 999, 99999, -1e9]
 NEVER_SEEN = [1e5, -1e19, 1e39, 1e99]
@@ -119,13 +121,36 @@ def test_float32_stays_within_its_bound(seed, layout, name):
         evaluator = KernelSums(kernel, vectors, dtype)
         packed = evaluator.pack(vectors)
         values = evaluator.matrix(evaluator.pack(features), evaluator.columns(packed))[:, : len(y)]
-        assert (np.abs(values - true) <= evaluator.rounding_bounds(packed) + 1e-15).all()
+        assert (np.abs(values - true) <= rounding.bound(evaluator, packed).fixed + 1e-15).all()
     for functions, size in product((1, 3), (1, 30)):  # larger errors are bounded row by row
         coefficients = size * random.normal(size=(len(y), functions))
         block = np.arange(len(y)), np.arange(functions), coefficients
         scores = KernelScores(kernel, vectors, [block], np.zeros(functions))
         rough, errors = scores.rough(features, Control())
         assert (np.abs(rough - scores.exact(features, Control())) <= errors).all()
+
+
+@pytest.mark.parametrize("gamma", [0.01, 1, 30, 1000])
+@pytest.mark.parametrize("shape", ["normal", "all alike", "clusters", "outliers", "sparse"])
+def test_the_solver_bounds_the_error_of_every_wide_sum(shape, gamma):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(150, 300))
+    if shape == "all alike":  # every rounding of a product goes the same way
+        rows = np.repeat(rows[:, :1], 300, axis=1)
+    elif shape == "clusters":  # long rows with large kernel values
+        rows = rows[random.integers(3, size=150)] + 0.01 * rows
+    elif shape == "outliers":
+        rows *= 10 ** random.uniform(-2, 2, size=(150, 1))
+    elif shape == "sparse":
+        rows *= 5 * (random.random(rows.shape) < 0.05)
+    features = Features.of(sparse.csr_array(rows) if shape == "sparse" else rows)
+    matrix = KernelMatrix(Kernel("rbf", gamma / 300), features, np.ones(150), np.float32, Control())
+    true = by_differences("rbf", gamma / 300, rows, rows)
+    everyone = np.arange(150)
+    for source in everyone[::10]:  # one at a time, so that no error cancels another
+        matrix.track_errors()
+        sums = matrix.sums(everyone, np.array([source]), np.array([[-3.0]]))
+        assert (np.abs(sums[:, 0] + 3 * true[:, source]) <= matrix.errors).all()
 
 
 @pytest.mark.parametrize("far", [1, 30, 1e4, 1e30])

@@ -11,7 +11,7 @@ from svmcli.kernels import tiles
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features, Sparse
 from svmcli.kernels.packing import Packed, Packing
-from svmcli.kernels.simd import EXP2_ROUNDINGS, VECTOR_BYTES
+from svmcli.kernels.simd import VECTOR_BYTES
 from svmcli.runtime import Control, bands
 
 NARROW = 64  # numeric columns up to which our own loop multiplies faster than BLAS
@@ -167,50 +167,6 @@ class KernelSums:
 
     def threads_worth(self, entries: int, control: Control) -> int:
         return control.threads if entries * self.entry_cost > WORTH_A_THREAD else 1
-
-    def rounding_bounds(self, right: Packed, with_product: bool = True) -> Array:
-        """The most by which each right row, with a coefficient of 1, can put any row's sum off.
-
-        A radial kernel's value is 2^-d. Rounding moves d in proportion to the sizes of the two
-        rows, and the left row is within d of the right one. So the error is at most
-        2^-d (fixed + growing d ln 2) roundings, whose largest value over d depends on the right row
-        alone. Other kernels have no such bound.
-
-        Unless `with_product`, the matrix product's own error is left to `product_bounds`.
-        """
-        if not self.kernel.is_radial:
-            return np.full(len(right), np.inf)
-        unit = float(np.finfo(self.dtype).eps) / 2
-        _, direct, categories, _ = self.formula
-        order = 1 if self.kernel.name == "laplace" else 2
-        # These terms cancel: the offsets, and the bonuses and products that win them back.
-        cancelling = categories + 4 + (_most_cells(right.wide) if with_product else 0)
-        offset = -right.rows[:, 0].astype(float)
-        with np.errstate(over="ignore", invalid="ignore"):
-            length = np.linalg.norm(right.rows[:, 1 : 1 + direct].astype(float), order, axis=1)
-            # Direct numbers are rounded in both rows. Cancelling terms are as large as both
-            # offsets, and the left one is at most twice the right one plus 2 d.
-            in_exponent = 2 * length + 8 * unit * length**2 + 3 * cancelling * offset
-            # Then come the power, the product with a coefficient, and the sum.
-            fixed = math.log(2) * in_exponent + EXP2_ROUNDINGS + 2 + tiles.LONGEST_SUM
-            growing = 2 * length + direct + 5 + 2 * cancelling
-            peak = np.where(fixed < growing, growing * np.exp(fixed / growing - 1), fixed)
-        return unit * peak
-
-    def product_bounds(self, right: Packed) -> Array:
-        """Times a left row's length, the most by which the matrix product moves an RBF exponent.
-
-        Where that is under 1/2, it also bounds the relative error that this gives the value.
-        """
-        unit = float(np.finfo(self.dtype).eps) / 2
-        return unit * _most_cells(right.wide) * np.sqrt(-2.0 * right.rows[:, 0])
-
-
-def _most_cells(wide: Features | None) -> Array | int:
-    """The number of terms in each row's product with any other."""
-    if wide is None:
-        return 0
-    return wide.dense.shape[1] + (0 if wide.sparse is None else np.diff(wide.sparse.indptr))
 
 
 def _write_overlaps(left: Sparse, right: Sparse, tile: Array) -> None:

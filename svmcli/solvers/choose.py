@@ -28,6 +28,7 @@ SETUP_ROWS = 150  # a subproblem's fixed cost, as that many more rows
 LOW_RANK = 400  # features of a polynomial kernel that are better written out
 SMALL_CLASS = 1000  # rows; one-vs-one pairs of larger classes gain more from blocks than batches
 SMALL_WIDE_CLASS = 250  # the same, where wide rows are too many to share one kernel matrix
+WHOLE_MATRIX = 4500  # the most wide rows whose kernel matrix is computed all at once
 NEWTON_ROWS = 4000  # the most that the kernel solver gives to Newton's method, in float64
 TYPICAL_FREE = 700  # terms at the optimum of a kernel problem on which SMO crawls
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
@@ -180,6 +181,16 @@ def is_small_job(sizes: Array, small_rows: int) -> bool:
 def worth_batching(small_classes: int, classes: int) -> bool:
     """Where most pairs have a large class, those take the time, and batches only add compiling."""
     return small_classes > 2 and 3 * math.comb(small_classes, 2) >= math.comb(classes, 2)
+
+
+def worth_whole_matrix(rows: int, moving: float) -> bool:
+    """For wide rows, of which this share moved in a first block.
+
+    The matrix is symmetric, so it costs as much as half of its rows. In pieces, the squares of
+    the blocks come on top. Those break even at a share of 0.2 on 2,000 rows and 0.4 on 4,000, and
+    under 1,000 rows they alone cost more.
+    """
+    return rows <= 1000 or rows <= min(10_000 * moving, WHOLE_MATRIX)
 
 
 def kernel_newton_work(count: int, rows: int, free: int, far_off: bool) -> float:

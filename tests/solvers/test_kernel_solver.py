@@ -92,7 +92,7 @@ def test_a_small_fit_without_time_has_no_support_vectors():
 def test_pairs_reach_the_optimum_on_every_route(route, columns, loss, monkeypatch):
     monkeypatch.setattr(pairs, "BATCH_TERMS", 100)
     if route == "in tiles":
-        monkeypatch.setattr(pairs, "GRAM_ROWS", 70)
+        monkeypatch.setattr(pairs, "WHOLE_MATRIX", 70)
     elif route == "one large class":
         monkeypatch.setattr(pairs, "SMALL_CLASS", 15)
     elif route == "all hard":

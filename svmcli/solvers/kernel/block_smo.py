@@ -17,6 +17,7 @@ import numpy as np
 from svmcli.kernels.features import Array
 from svmcli.kernels.simd import TAG_LIMIT
 from svmcli.runtime import Control
+from svmcli.solvers.choose import worth_whole_matrix
 from svmcli.solvers.kernel.cache import KernelMatrix
 from svmcli.solvers.kernel.steps import FAR, Box, blank_vectors, pair_steps, single_steps
 from svmcli.solvers.kernel.variables import Variables, estimated_gap
@@ -83,6 +84,8 @@ class Ascent:
             change = beta - block.beta
             if not change.any():
                 return False
+            if self.blocks == 1 and worth_whole_matrix(len(state.rows), np.mean(change != 0)):
+                self.matrix.keep(self.matrix.everyone)
             self._apply(block, change, state)
             state.g[chosen] -= block.terms.softness * change
             state.beta[chosen] = beta

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from svmcli.kernels import rounding
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.sums import KernelSums, aligned, padded
@@ -19,6 +20,8 @@ SINGLE_RANGE = 1e-12, 1e12  # of the largest kernel value, for float32's squares
 
 class KernelMatrix:
     """Narrow rows' values are computed again as fast as they could be read; wide rows' are kept."""
+
+    errors: Array  # made by `track_errors`
 
     def __init__(
         self, kernel: Kernel, features: Features, diagonal: Array, dtype: Any, control: Control
@@ -36,9 +39,7 @@ class KernelMatrix:
         self.everyone = np.arange(count)
         self.slots = np.full(count, -1)
         self.used = 0
-        # For each row, a bound on the error of all the sums that it has been given.
-        self.errors = np.zeros(count)
-        self._bounds = self.evaluator.rounding_bounds(self.packed)
+        self._bound: rounding.Bound | None = None
 
     @staticmethod
     def of(kernel: Kernel, features: Features, double: bool, control: Control) -> "KernelMatrix":
@@ -51,12 +52,28 @@ class KernelMatrix:
                 return matrix
         return KernelMatrix(kernel, features, diagonal, np.float64, control)
 
+    def track_errors(self) -> None:
+        """From now on, `errors` bounds the error of all the sums that each row has been given."""
+        closer = rounding.has_closer_bound(self.evaluator)
+        self._bound = rounding.bound(self.evaluator, self.packed, closer)
+        self.errors = np.zeros(len(self.everyone))
+
     def sums(self, targets: Array, sources: Array, coefficients: Array) -> Array:
         """K(targets, sources) @ coefficients, for ascending, distinct rows."""
         used = np.flatnonzero(coefficients.any(axis=1))
         sources, coefficients = sources[used], coefficients[used]
-        if self.dtype == np.float32:
-            self.errors[targets] += self._bounds[sources] @ np.abs(coefficients).sum(axis=1)
+        if self._bound is None:
+            return self._sums(targets, sources, coefficients)
+        sizes = np.abs(coefficients).sum(axis=1)
+        self.errors[targets] += self._bound.fixed[sources] @ sizes
+        per_length = self._bound.per_length[sources] * sizes
+        if not per_length.any():
+            return self._sums(targets, sources, coefficients)
+        sums = self._sums(targets, sources, np.column_stack([coefficients, per_length]))
+        self.errors[targets] += rounding.lengths(self.packed.rows[targets, 0]) * sums[:, -1]
+        return sums[:, :-1]
+
+    def _sums(self, targets: Array, sources: Array, coefficients: Array) -> Array:
         self.keep(sources)
         known = self.slots[sources] >= 0
         sums = self.evaluator.sums(

@@ -15,7 +15,7 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 from svmcli.runtime import Control
 from svmcli.solvers.certificate import EXACT, NEARLY, Solution, certify
-from svmcli.solvers.choose import NEWTON_ROWS, kernel_newton_work
+from svmcli.solvers.choose import NEWTON_ROWS, kernel_newton_work, worth_whole_matrix
 from svmcli.solvers.kernel.block_smo import BLAS_BLOCK, Ascent
 from svmcli.solvers.kernel.cache import KernelMatrix
 from svmcli.solvers.kernel.newton import Newton
@@ -27,7 +27,6 @@ FINEST = 0.05  # of `tol`: a violation at which the gap usually holds with room 
 OBJECTIVE_ERROR = 3e-6  # relative, by a pessimistic estimate
 MOST_DOUBT = 0.3  # the objective's relative error if every rounding went the same way
 VANISHED = 1e-9  # |w|^2 as a share of what the alphas could make it
-KEPT_WHOLE = 4000  # wide rows whose whole matrix, over a path of costs, is cheaper than its pieces
 
 
 class Point(NamedTuple):
@@ -87,7 +86,8 @@ class KernelSolver:
             # A small block is solved in float64 sooner than float32's answer can be checked.
             double = tol is not None and len(terms) <= BLAS_BLOCK
             self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
-            if tol is None and len(self.features) <= KEPT_WHOLE:
+            # Over a path of costs, most rows move sooner or later.
+            if worth_whole_matrix(len(self.features), moving=1.0 if tol is None else 0.0):
                 self.matrix.keep(self.matrix.everyone)
             alpha = terms.first_alphas()
             bias = np.zeros(len(terms.bias_reward))
@@ -95,7 +95,8 @@ class KernelSolver:
             before, last = self.last
             alpha = warm_start(terms, before, last.alpha)
             bias = last.bias / last.stretch
-        self.matrix.errors.fill(0)
+        if tol is not None and self.matrix.dtype == np.float32:
+            self.matrix.track_errors()
         return Point(alpha, bias, self._scores(terms, alpha))
 
     def _ascent(self, terms: Terms, tol: float | None) -> Ascent:

@@ -19,7 +19,7 @@ from svmcli.kernels.features import Array
 from svmcli.model.decision_rule import DecisionRule
 from svmcli.runtime import Control
 from svmcli.settings import Settings
-from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS, worth_batching
+from svmcli.solvers.choose import SMALL_CLASS, SMALL_WIDE_CLASS, WHOLE_MATRIX, worth_batching
 from svmcli.solvers.problem import Terms
 from svmcli.training.backends import native
 from svmcli.training.formulations import terms_of
@@ -28,7 +28,6 @@ from svmcli.training.subproblems import Subproblem, SubproblemFit, one_sided_fit
 if TYPE_CHECKING:
     from svmcli.solvers.kernel.cache import KernelMatrix
 
-GRAM_ROWS = 4500  # wide rows that share one kernel matrix
 BATCH_TERMS = 2**14
 SINGLE_CAP = 100  # the largest cap at which float32 reaches LIBSVM's accuracy
 SomePairs = tuple[Array, SubproblemFit]  # their numbers, and their fit
@@ -154,7 +153,7 @@ class _Pairs:
         from svmcli.kernels.sums import KernelSums
 
         sizes = self.class_sizes
-        most_rows = min(GRAM_ROWS, int(np.sqrt(self.control.bytes_allowed / 40)))
+        most_rows = min(WHOLE_MATRIX, int(np.sqrt(self.control.bytes_allowed / 40)))
         small = sizes <= SMALL_CLASS
         fit_together = sizes[small].sum() <= most_rows
         if fit_together or KernelSums(self.kernel, self.whole.source, float).narrow:
