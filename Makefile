@@ -1,39 +1,37 @@
 PYTHON ?= python3
-BIN := .venv/bin
-QUICK_TESTS := tests/test_doc_examples.py tests/test_one_answer.py tests/cli tests/table tests/model
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test test-floors lint benchmarks
+.PHONY: demo test lint benchmarks
 
-demo: .venv/.installed
+demo: $(VENV)/.installed
 	$(BIN)/svm train sample_data/penguins.train.csv
 	$(BIN)/svm evaluate model.joblib sample_data/penguins.test.csv
 
-test: .venv/.dev
-	$(BIN)/pytest -q -n 2
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2 $(TESTS)
 
-# A quick part of the tests, with the lowest version of each dependency that pyproject.toml allows.
-test-floors: .venv/.dev
-	$(PYTHON) -m venv --clear .venv/floors
-	sed -nE 's/.*"([a-z-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml > .venv/floors/pins.txt
-	.venv/floors/bin/pip install --quiet --constraint .venv/floors/pins.txt ".[all]" \
-		clarabel hypothesis onnxruntime openpyxl pytest pytest-xdist
-	NUMBA_CACHE_DIR=.venv/floors/compiled .venv/floors/bin/pytest -q -n 2 $(QUICK_TESTS)
-
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/.installed
+benchmarks: $(VENV)/.installed $(VENV)/snapml/.installed
 	$(BIN)/pip install --quiet --editable ".[benchmarks]"
 	$(BIN)/python -m benchmarks $(TABLES)
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: .venv/.installed
+$(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# This peer has no build for a later Python.
+$(VENV)/snapml/.installed:
+	PYENV_VERSION=3.12 python3.12 -m venv $(@D)
+	$(@D)/bin/pip install --quiet pandas snapml
 	touch $@

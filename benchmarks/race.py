@@ -14,6 +14,7 @@ from typing import Any
 
 ROOT = Path(__file__).parent.parent
 SVM = str(Path(sys.executable).with_name("svm"))
+SNAPML_PYTHON = Path(sys.prefix, "snapml", "bin", "python")  # the Makefile sets it up
 # A child's peak memory starts from its parent's, so a bare interpreter stands in between.
 METER = """
 import resource, subprocess, sys, time
@@ -52,7 +53,8 @@ def svm(*arguments: Any, **options: Any) -> Run:
 
 
 def contender(module: str, *, cap: float = 3600, repeats: int = 1, **case: Any) -> Run:
-    program = sys.executable, "-m", f"benchmarks.contenders.{module}", json.dumps(case, default=str)
+    python = SNAPML_PYTHON if case.get("peer") == "Snap ML" else sys.executable
+    program = python, "-m", f"benchmarks.contenders.{module}", json.dumps(case, default=str)
     return command(*program, cap=cap, repeats=repeats)
 
 

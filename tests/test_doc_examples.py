@@ -34,6 +34,8 @@ def run(svm, line):
 def test_examples_run(svm, page):
     shutil.copytree(svm.data, "sample_data")
     text = (svm.data.parent / page).read_text("utf-8")
+    if "import onnxruntime" in text:
+        pytest.importorskip("onnxruntime")
     names = {}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python":

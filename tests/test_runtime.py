@@ -135,7 +135,7 @@ def test_a_containers_limits_hold(groups, files, tmp_path, monkeypatch):
         (tmp_path / name).write_text(text + "\n")
     monkeypatch.setattr(limits, "ROOT", tmp_path)
     monkeypatch.setattr(limits, "_cgroup_limits", limits._cgroup_limits.__wrapped__)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("os.process_cpu_count", lambda: 64)
     assert (available_cores(), available_memory()) == (3, 5_000_000)
 
 

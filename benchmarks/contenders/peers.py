@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import joblib
 import numpy as np
@@ -54,7 +54,7 @@ class Liblinear:
     def __init__(self, C: float) -> None:
         self.options = f"-s 3 -B 1 -e 0.01 -c {C} -m {CORES} -q"
 
-    def fit(self, X: Any, y: Any) -> "Liblinear":
+    def fit(self, X: Any, y: Any) -> Self:
         from liblinear.liblinearutil import train
 
         model = train(y, X, self.options)

@@ -24,7 +24,7 @@ def tune(
     cv: int = 5,
     control: Control | None = None,
     **choices: Any,
-) -> "Tuning":
+) -> Tuning:
     """Find the best model, or search `values` such as {"C": [1, 10]} with default ranges."""
     from svmcli.selection import grid, search
     from svmcli.selection.calibration import with_positive

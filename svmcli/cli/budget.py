@@ -13,15 +13,13 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from threading import Event, Thread
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from svmcli.cli.help import BUDGET
 from svmcli.cli.messages import say
 from svmcli.cli.options.groups import Group, option
 from svmcli.errors import UsageError, notices
 from svmcli.runtime import Control, Progress, available_cores
-
-Result = TypeVar("Result")
 
 QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 ESTIMATE_SECONDS = 3.0  # of a stage, before its pace says anything
@@ -66,7 +64,7 @@ class Budget:
                 control = replace(control, cluster=cluster)
             yield control
 
-    def run(self, work: Callable[[Control], Result], doing: str = "Training") -> Result:
+    def run[Result](self, work: Callable[[Control], Result], doing: str = "Training") -> Result:
         """Do the work on another thread: this one can then hear Ctrl-C during a compiled call."""
         outcome: Future[Result] = Future()
         latest, cancelled = deque([Progress()], maxlen=1), Event()

@@ -193,5 +193,5 @@ class KernelEstimator(Solving, BaseEstimator):
 def _is_numeric(X: Matrix) -> bool:
     try:
         return issparse(X) or np.asarray(X, float).ndim == 2
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False

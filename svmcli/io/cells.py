@@ -1,7 +1,5 @@
 """What a cell means: a gap, a number however it is spelt, a date, or plain text."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict
@@ -107,7 +105,7 @@ class Style:
         plain = cells
         if self.decimal == ",":  # an underscore sends a thousands point the slow way
             plain = "\0".join(cells).replace(".", "_").replace(",", ".").split("\0")
-        numbers = plain_numbers(list(map(_GAPS_AS_NAN.get, plain, plain)))
+        numbers = plain_numbers(list(map(_GAPS_AS_NAN.get, plain, plain, strict=False)))
         if numbers is None or len(numbers) != len(cells):
             return np.array([self.read(cell) for cell in cells])
         return numbers

@@ -51,7 +51,7 @@ class FrameBlock:
     def _words(self, column: int) -> Words:
         try:
             codes, values = self._frame.iloc[:, column].factorize()
-        except (TypeError, NotImplementedError):
+        except TypeError, NotImplementedError:
             raise SvmError(
                 f"Column {quoted(str(self._frame.columns[column]))} of {self._name} holds lists or "
                 "records. Give each value a column of its own, or leave it out with --ignore."

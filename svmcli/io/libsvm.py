@@ -1,7 +1,5 @@
 """The LIBSVM sparse format: a label, then index:value for each cell that is not zero."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

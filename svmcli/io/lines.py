@@ -20,7 +20,7 @@ class Lines:
         try:
             b"    ".decode(encoding, "ignore")  # refuses codecs that give no text, such as zip
             decoder = codecs.getincrementaldecoder(encoding)()
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise UsageError(
                 f"--encoding {encoding} is not known. Try utf-8, cp1252 or utf-16."
             ) from None

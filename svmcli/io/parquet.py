@@ -36,7 +36,7 @@ def open_parquet(file: Any, name: str, path: Path | None) -> Table:
     def reading() -> Iterator[None]:
         try:
             yield
-        except (pyarrow.ArrowException, OSError, ValueError):
+        except pyarrow.ArrowException, OSError, ValueError:
             raise SvmError(f"{name} is a damaged Parquet file. Write or copy it again.") from None
 
     def exact_integers(kind: Any) -> Any:

@@ -33,7 +33,7 @@ class Kernel:
     @staticmethod
     def of(
         settings: Settings, function: KernelFunction | None = None, relevance: Array | None = None
-    ) -> "Kernel":
+    ) -> Kernel:
         gamma = 1.0 if isinstance(settings.gamma, str) else settings.gamma
         coef0 = settings.coef0 or 0.0
         return Kernel(settings.kernel, gamma, settings.degree, coef0, function, relevance=relevance)

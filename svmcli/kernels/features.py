@@ -3,8 +3,6 @@
 The mathematics is that of one-hot columns, at a fraction of the work and memory.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -20,9 +20,9 @@ def usual_gamma(settings: Settings, features: Features, weights: Array) -> float
 
 def _summed_variance(features: Features, shares: Array) -> float:
     """The number of features times the variance of all their values together."""
-    mean = features.combine(shares[:, None]).mean()
+    mean = float(features.combine(shares[:, None]).mean())
     if abs(mean) > 100 and features.width == features.dense.shape[1]:  # or the squares cancel
-        features, mean = features.shifted(mean), 0.0
+        features, mean = features.shifted(np.array(mean)), 0.0
     return shares @ features.squared_norms() - features.width * mean**2
 
 

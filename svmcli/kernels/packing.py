@@ -9,8 +9,6 @@ as |x|^2 + |z|^2 - 2 x.z (for sparse Laplace rows, as |x| + |z| - 2 overlap). Th
 wide rows, but it loses the digits of a column with huge cells, so such a column is always direct.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -53,13 +53,13 @@ class KernelScores:
         return entries * self.kernel.numpy_cost(self.vectors) < NUMPY_ENTRIES
 
     @cached_property
-    def _double(self) -> "CompiledScores":
+    def _double(self) -> CompiledScores:
         from svmcli.kernels.compiled_scores import CompiledScores
 
         return CompiledScores(self, np.float64)
 
     @cached_property
-    def _single(self) -> "BoundedScores":
+    def _single(self) -> BoundedScores:
         from svmcli.kernels.compiled_scores import BoundedScores
 
         return BoundedScores(self)

@@ -45,7 +45,7 @@ class Summands(NamedTuple):
     value: Array
 
     @staticmethod
-    def of(rows: Packed, coefficients: Array) -> "Summands":
+    def of(rows: Packed, coefficients: Array) -> Summands:
         function, row = np.divmod(np.flatnonzero(coefficients.T), len(rows))
         return Summands(rows, row, function, coefficients[row, function])
 
@@ -69,7 +69,7 @@ class KernelSums:
             self.fused = self.packing.all_direct
         self.narrow = self.fused and self.formula.numbers + self.formula.categories <= NARROW
 
-    def in_float64(self) -> "KernelSums":
+    def in_float64(self) -> KernelSums:
         exact = copy.copy(self)
         exact.dtype = np.float64
         return exact

@@ -1,7 +1,5 @@
 """A space cut into cells by a tree of hyperplanes. The kernel is 0 between different cells."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

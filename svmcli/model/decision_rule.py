@@ -31,7 +31,7 @@ class DecisionRule:
     squared: bool = False
 
     @staticmethod
-    def of(settings: Settings, n_classes: int) -> "DecisionRule":
+    def of(settings: Settings, n_classes: int) -> DecisionRule:
         scheme: str = settings.task
         if settings.task == "classify":
             scheme = "binary" if n_classes == 2 else settings.multiclass or "weston-watkins"

@@ -58,7 +58,7 @@ class Certificate:
         finished: bool,
         solvers: Iterable[str],
         iterations: Iterable[int],
-    ) -> "Certificate":
+    ) -> Certificate:
         """For a sum of subproblems, with a lower bound on its optimum if each has one."""
         solver = ", ".join(sorted(set(solvers) - {""}))
         steps = tuple(iterations)
@@ -127,7 +127,7 @@ class Machine:
         return scores
 
     @cached_property
-    def cell_machines(self) -> list["Machine"]:
+    def cell_machines(self) -> list[Machine]:
         """For each cell, a machine without cells that gives its scores."""
         cells, support, entries = self.cells, self.support, self.coefficients
         assert cells is not None and entries is not None

@@ -102,7 +102,7 @@ class Model:
     def probabilities(self, scores: Array) -> Array:
         return self.require_calibration().probabilities(self.machine.rule, scores)
 
-    def with_origin(self, origin: Origin, data: Dataset | None = None) -> "Model":
+    def with_origin(self, origin: Origin, data: Dataset | None = None) -> Model:
         """Given the training rows, it also notes which cells of its vectors were gaps."""
         support = self.machine.support
         if data is not None and len(support.vectors):

@@ -18,7 +18,7 @@ class TrainingFile:
     sha256: str
 
     @staticmethod
-    def of(path: str) -> "TrainingFile":
+    def of(path: str) -> TrainingFile:
         with open(path, "rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
             return TrainingFile(path, file.tell(), checksum)
@@ -40,7 +40,7 @@ class Origin:
     gaps: Array | None = None
 
     @staticmethod
-    def of(source: Source, options: ReadOptions) -> "Origin":
+    def of(source: Source, options: ReadOptions) -> Origin:
         """Call it before reading: a file that changes during the fit then counts as changed."""
         from importlib.metadata import version
 
@@ -69,7 +69,7 @@ class Origin:
 
     def _is_at(self, paths: list[str]) -> bool:
         same_count = 0 < len(paths) == len(self.files)
-        return same_count and all(map(TrainingFile.is_at, self.files, paths))
+        return same_count and all(map(TrainingFile.is_at, self.files, paths, strict=False))
 
 
 def _typed_paths(source: Source) -> list[str]:

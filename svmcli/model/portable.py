@@ -25,7 +25,7 @@ class Scaling:
     ranks: Array | None = None
 
     @staticmethod
-    def of(encoder: Encoder) -> "Scaling":
+    def of(encoder: Encoder) -> Scaling:
         schema = encoder.schema
         names = tuple(schema.columns) if schema.sparse_width else schema.numeric
         gaps = gap_numbers(schema.gap_words)
@@ -53,7 +53,7 @@ class Portable:
     cells: Cells | None = None
 
     @staticmethod
-    def of(model: Model) -> "Portable":
+    def of(model: Model) -> Portable:
         """Only for a model without an `obstacle`."""
         machine, scaling = model.machine, Scaling.of(model.encoder)
         if machine.weights is not None:

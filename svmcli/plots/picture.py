@@ -31,7 +31,7 @@ class Axis:
     ticks: tuple[tuple[float, str], ...] = ()
 
     @staticmethod
-    def around(label: str, *values: Array | Sequence[float], whole: bool = False) -> "Axis":
+    def around(label: str, *values: Array | Sequence[float], whole: bool = False) -> Axis:
         """An axis that holds these values, with ticks at round numbers."""
         joined = np.concatenate([np.ravel(part) for part in values])
         low, high = float(joined.min()), float(joined.max())
@@ -54,7 +54,7 @@ class Group:
     shape: str
 
     @staticmethod
-    def each(names: Sequence[str]) -> tuple["Group", ...]:
+    def each(names: Sequence[str]) -> tuple[Group, ...]:
         return tuple(
             Group(name, COLOURS[number % len(COLOURS)], SHAPES[number % len(SHAPES)])
             for number, name in enumerate(short_names(names))
@@ -104,7 +104,7 @@ class Placing:
     matrix: Array
 
     @staticmethod
-    def of(x: int | str, y: int | str) -> "Placing":
+    def of(x: int | str, y: int | str) -> Placing:
         """Each axis shows a numeric column, or "score", "margin" or "label".
 
         In regression the margin is the residual.
@@ -133,7 +133,7 @@ class Picture:
     def framed(self) -> bool:
         return bool(self.x.ticks)
 
-    def reworded(self, change: Callable[[str], str]) -> "Picture":
+    def reworded(self, change: Callable[[str], str]) -> Picture:
         """The same picture with every text passed through `change`."""
 
         def axis(old: Axis) -> Axis:

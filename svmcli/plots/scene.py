@@ -30,7 +30,7 @@ class Rows:
     labels: Array  # where none are known, the predictions
 
     @staticmethod
-    def of(model: Model, data: Dataset, control: Control) -> "Rows":
+    def of(model: Model, data: Dataset, control: Control) -> Rows:
         numbers = data.numbers
         if data.sparse is not None and len(model.encoder.center):
             numbers = data.sparse.toarray()
@@ -39,7 +39,7 @@ class Rows:
         return Rows(numbers, data.with_levels(model.schema.levels).codes, scores, labels)
 
     @staticmethod
-    def held(model: Model, chosen: Array, control: Control) -> "Rows":
+    def held(model: Model, chosen: Array, control: Control) -> Rows:
         """These of the support vectors that the model itself holds."""
         support = model.machine.support
         width = len(model.encoder.center)
@@ -53,7 +53,7 @@ class Rows:
         labels = model.decide(scores) if one_class else support.labels[chosen]
         return Rows(numbers, codes, scores, labels)
 
-    def take(self, index: Array) -> "Rows":
+    def take(self, index: Array) -> Rows:
         return Rows(self.numbers[index], self.codes[index], self.scores[index], self.labels[index])
 
 
@@ -73,7 +73,7 @@ class Scene:
         point: Dataset | None,
         control: Control,
         is_training: bool = False,
-    ) -> "Scene":
+    ) -> Scene:
         """`is_training` says that the data is known to be the training table."""
         if not len(data):
             raise SvmError("The file has no rows to draw.")
@@ -95,7 +95,7 @@ class Scene:
         from_file: Callable[[Array], Dataset | None],
         point: Dataset | None,
         control: Control,
-    ) -> "Scene":
+    ) -> Scene:
         """The support vectors alone. `from_file` finds those at some positions in their table."""
         support = model.machine.support
         if not len(support.rows):
@@ -117,7 +117,7 @@ class Scene:
         typed = None if point is None else Rows.of(model, point, control)
         return Scene(model, rows, np.ones(count, bool), about, typed, control)
 
-    def without_gaps(self, columns: tuple[int, ...]) -> "Scene":
+    def without_gaps(self, columns: tuple[int, ...]) -> Scene:
         """A row with a gap in a column has no place on that column's axis."""
         whole = np.flatnonzero(~np.isnan(self.rows.numbers[:, columns]).any(axis=1))
         left_out = len(self.ringed) - len(whole)

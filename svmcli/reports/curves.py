@@ -19,7 +19,7 @@ class Curve:
     false_positives: Array
 
     @staticmethod
-    def of(values: Array, is_positive: Array, weights: Array | None = None) -> "Curve":
+    def of(values: Array, is_positive: Array, weights: Array | None = None) -> Curve:
         """Both kinds of row must be there."""
         order = np.argsort(values)[::-1]
         values, is_positive = values[order], is_positive[order]

@@ -40,7 +40,7 @@ class Objective:
     fitted: float | None = None  # its value on a model's training rows
 
     @staticmethod
-    def of(model: Model) -> "Objective":
+    def of(model: Model) -> Objective:
         machine, gap = model.machine, model.machine.certificate.gap
         band = EXACT_BAND if gap is not None and gap < EXACT_GAP else SOLVER_BAND
         return Objective(

@@ -26,7 +26,7 @@ class ShownWeights:
     deviations: Array  # of those features in training; 1 where they are not known
 
     @staticmethod
-    def of(model: Model) -> "ShownWeights":
+    def of(model: Model) -> ShownWeights:
         machine, encoder = model.machine, model.encoder
         scaled = without_noise(model).machine.weights
         assert scaled is not None

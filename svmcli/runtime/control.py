@@ -1,7 +1,5 @@
 """The budget of a fit (time, threads, memory), and the line on which it reports progress."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,14 +8,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Event, Lock, Semaphore
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from svmcli.errors import TooLargeError, notices
 from svmcli.runtime.limits import available_cores, available_memory
 from svmcli.runtime.threads import blas_limit, in_parallel
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 SURELY_THERE = 2**27  # bytes, for which nobody need ask the system
 USUAL_TOL = 1e-4  # the gap that a fit is taken to be heading for
 GATHERING = 0.4  # about the share of a fit's time that passes before its gap has a first digit
@@ -39,7 +35,7 @@ class Cluster(Protocol):
     def memory_for_a_job(self, allowed: int | None) -> int | None:
         """A job's share of its worker's memory, and of what is allowed on one machine."""
 
-    def results(
+    def results[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item], control: Control
     ) -> Iterator[Result]:
         """`work` of each item, done on the workers, in order."""
@@ -105,14 +101,18 @@ class Control:
         """Limit BLAS for a while. Jobs that run side by side stay at one thread each."""
         return nullcontext() if self.spare else blas_limit(count)
 
-    def share(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def share[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
         """Run the short pieces of one computation on our threads; results keep their order."""
         items = list(items)
         if self.threads == 1 or len(items) < 2:
             return [work(item) for item in items]
         return in_parallel(work, items, self.threads, self.spare or Semaphore(self.threads - 1))
 
-    def jobs(self, job: Callable[[Item, Control], Result], items: Iterable[Item]) -> list[Result]:
+    def jobs[Item, Result](
+        self, job: Callable[[Item, Control], Result], items: Iterable[Item]
+    ) -> list[Result]:
         """Run whole, independent fits side by side, each with its share of the memory.
 
         A job for which that share is too little is run again afterwards, on its own.
@@ -186,7 +186,7 @@ class _Tally:
             self.running[position] = progress.share
             self._report()
 
-    def finish(self, position: int, result: Result) -> Result:
+    def finish[Result](self, position: int, result: Result) -> Result:
         with self.lock:
             self.running.pop(position, None)
             self.done += 1

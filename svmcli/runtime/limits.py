@@ -1,7 +1,5 @@
 """How many cores and how much memory this process may use, in a container too."""
 
-from __future__ import annotations
-
 import math
 import os
 from functools import cache
@@ -12,10 +10,10 @@ ROOT = Path("/")
 
 def available_cores() -> int:
     """Those that this process may run on, or its container's quota where that is less."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count() or 1
     quotas = _cgroup_limits("", "cpu.max")
     quotas += _cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
+    return min([cores, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def available_memory() -> int:

@@ -4,8 +4,6 @@ A computation that is allowed N threads has its caller's and N - 1 spare ones. W
 has work to give away borrows those that are spare at that moment.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -16,13 +14,10 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from threading import Event, Lock, Semaphore, get_ident
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     work: Callable[[Item], Result],
     items: list[Item],
     width: int,

@@ -25,7 +25,7 @@ class Fold:
     settings: Settings  # name no class that `training` lacks
 
     @staticmethod
-    def of(data: Dataset, held_out: Array, settings: Settings) -> "Fold":
+    def of(data: Dataset, held_out: Array, settings: Settings) -> Fold:
         """Split the rows by a mask. The positive class must already be the data's second."""
         training = data.where(~held_out)
         settings = replace(settings, positive=None)

@@ -41,7 +41,7 @@ class Usual:
     laplace_gamma: float = 1.0
 
     @staticmethod
-    def of(settings: Settings, examples: Examples) -> "Usual":
+    def of(settings: Settings, examples: Examples) -> Usual:
         rbf, laplace = (
             resolve(Settings(settings.task, kernel, loss=settings.loss), examples)
             for kernel in ("rbf", "laplace")

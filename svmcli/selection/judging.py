@@ -1,7 +1,5 @@
 """Scoring candidates on one fold, in a form that tells a real lead from chance."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

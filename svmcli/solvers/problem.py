@@ -12,8 +12,6 @@ The dual keeps each alpha within its box, and the alphas' signed sum for each bi
 reward. Only the nu forms reward a bias.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

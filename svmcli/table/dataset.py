@@ -1,7 +1,5 @@
 """A parsed table: typed, but with nothing yet learnt from its values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Noticing that a column of new rows has gone blank, or changed its unit, since training."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import compress

@@ -1,7 +1,5 @@
 """Weighted statistics of a table, in a form that adds up over its chunks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -48,7 +46,7 @@ class Summary:
             *pooled(self, other),
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
-            tuple(map(add, self.levels, other.levels)),
+            tuple(map(add, self.levels, other.levels, strict=False)),
         )
 
     def filled(self, medians: Array) -> Summary:

@@ -1,7 +1,5 @@
 """Rows ready for a fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -54,5 +54,5 @@ def _largest_column(encoder: Encoder, features: Features) -> str:
     sizes = np.abs(features.dense).max(axis=0, initial=0)
     if encoder.scale != "none" or not len(sizes) or sizes.max() <= 10:
         return "Lower -C, --gamma or --degree."
-    name = encoder.feature_names[sizes.argmax()]
+    name = encoder.feature_names[int(sizes.argmax())]
     return f"Column {name!r} reaches {sizes.max():.3g}: use --scale standard."

@@ -1,7 +1,5 @@
 """A fit with every choice made, to be applied to all the rows or to those of one cell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

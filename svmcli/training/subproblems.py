@@ -1,7 +1,5 @@
 """A fit as subproblems, such as one-vs-one pairs, and their results as one machine."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

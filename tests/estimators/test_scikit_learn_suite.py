@@ -53,7 +53,7 @@ KNOWN_DIFFERENCES = {
 REPEATS = ("csr_matrix", "lil_matrix", "test_svc[lil_array", "X_train2")
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is that of 1.9")
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.10."), reason="the list is that of 1.10")
 def test_all_but_the_known_differences_pass(tmp_path):
     here, report = Path(__file__).parent, tmp_path / "report.xml"
     left_out = [name for names in KNOWN_DIFFERENCES.values() for name in names]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 
 import svmcli
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 def run_exported(svm, table):

@@ -64,7 +64,7 @@ def test_the_fit_equals_an_independent_logistic_regression():
     def sides(scores):
         return np.arcsinh(np.hstack([np.maximum(scores, 0), np.minimum(scores, 0)]))
 
-    peer = LogisticRegression(C=1e12, tol=1e-10).fit(
+    peer = LogisticRegression(alpha=0, tol=1e-10).fit(
         np.tile(sides(scores), (2, 1)), np.repeat([1, 0], 200), np.append(targets, 1 - targets)
     )
     far = np.array([[-3.0], [-1.0], [1.0], [3.0]])

@@ -52,7 +52,7 @@ def test_three_classes():
     scores, labels = three_classes()
     figures = tallied(DecisionRule("weston-watkins", 3), ("a", "b", "c"), scores, labels)
     predicted = scores.argmax(axis=1)
-    expected = reference.precision_recall_fscore_support(labels, predicted)
+    expected = reference.precision_recall_fscore_support(labels, predicted, average=None)
     for name, values in zip(("precision", "recall", "f1", "rows"), expected, strict=True):
         assert [entry[name] for entry in figures["per_class"]] == approx(values)
     assert figures["balanced_accuracy"] == approx(

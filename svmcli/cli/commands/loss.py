@@ -99,7 +99,7 @@ def loss(
 
     data = files[-1]
 
-    def prepare(control: Control) -> "LossReport":
+    def prepare(control: Control) -> LossReport:
         if weights:
             biases = {name: number("--bias", text) for name, text in _named("--bias", bias or [])}
             vectors = {

@@ -16,8 +16,7 @@ from svmcli.io.table import Split
 from svmcli.kernels.features import Array
 
 FLOAT = "f8"
-# Integers are read twice as fast, but NumPy before 2.3 would take 1.5 for the integer 1.
-INTEGER = "i8" if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else FLOAT
+INTEGER = "i8"  # which is read twice as fast
 LONGEST_PACKED = 32  # characters; longer cells are cheaper as Python strings
 ROWS_TO_KNOW_LENGTH = 3000
 SPARE_CHARACTERS = 6  # a later cell that fills them all costs its block the fast way
@@ -42,7 +41,7 @@ class ColumnTypes:
         """The numbers, if each cell is a plain one or a common gap. Notes their type."""
         numbers = plain_numbers(cells)
         if numbers is None:
-            numbers = plain_numbers(list(map(AS_NAN.get, cells, cells)))
+            numbers = plain_numbers(list(map(AS_NAN.get, cells, cells, strict=False)))
             if numbers is None:
                 return None
             self.gaps.update(gap for gap in AS_NAN if gap in cells)

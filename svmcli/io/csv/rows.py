@@ -1,7 +1,5 @@
 """Blocks of CSV rows. The csv module reads the first and any irregular one, and NumPy the rest."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -64,7 +64,7 @@ def solve(
         solved=tried.copy(),
     )
     square = matrix.square(np.zeros(sizes.max(), np.intp))
-    vectors = steps.blank_vectors(sizes.max(), 1, matrix.dtype)
+    vectors = steps.blank_vectors(int(sizes.max()), 1, matrix.dtype)
     allowed = min(LIBSVM_VIOLATION, tol / 4) if tol else LIBSVM_VIOLATION
     passes = 0
     while True:

@@ -54,7 +54,7 @@ class Ascent:
             rise, fall, centre, violation = self._leads(state)
             if violation <= allowed:
                 return True
-            noise = self.matrix.rounding * np.sqrt(state.beta @ state.beta)
+            noise = self.matrix.rounding * math.sqrt(state.beta @ state.beta)
             if self.control.expired or not noise < 10 * allowed or not violation < DIVERGED:
                 return False
             free = int(np.count_nonzero(state.free))

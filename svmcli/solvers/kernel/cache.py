@@ -42,7 +42,7 @@ class KernelMatrix:
         self._bound: rounding.Bound | None = None
 
     @staticmethod
-    def of(kernel: Kernel, features: Features, double: bool, control: Control) -> "KernelMatrix":
+    def of(kernel: Kernel, features: Features, double: bool, control: Control) -> KernelMatrix:
         """In float32, unless that is unsafe or `double` is asked for."""
         diagonal = kernel.diagonal(features)
         if not double and SINGLE_RANGE[0] < np.abs(diagonal).max() < SINGLE_RANGE[1]:

@@ -18,7 +18,7 @@ class Variables:
     beta: Array
     g: Array
 
-    def take(self, index: Array) -> "Variables":
+    def take(self, index: Array) -> Variables:
         terms, used = self.terms.take(index).compacted()
         return Variables(terms, self.rows[used], self.beta[index], self.g[index])
 

@@ -36,11 +36,11 @@ class Point:
     s: Array
     xi: Array
 
-    def moved(self, step: "Point", length: float) -> "Point":
+    def moved(self, step: Point, length: float) -> Point:
         pairs = zip(vars(self).values(), vars(step).values(), strict=True)
         return Point(*(ours + length * change for ours, change in pairs))
 
-    def room(self, step: "Point") -> float:
+    def room(self, step: Point) -> float:
         """The longest step, up to 1, that keeps a, u, s and xi positive."""
         ratios = step.a / self.a, step.u / self.u, step.s / self.s, step.xi / self.xi
         return 1 / max(1.0, *(-ratio.min() for ratio in ratios))

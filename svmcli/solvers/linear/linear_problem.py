@@ -3,8 +3,6 @@
 v has a row for each decision function: its weights, then its bias or biases.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Counting the drafts of a table, settling its schema, and bringing each draft into it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import compress

@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from svmcli.errors import SvmError, UsageError
 from svmcli.io.formats import open_table
@@ -25,11 +24,10 @@ from svmcli.table.inference.target import MAX_CLASSES, Target, check_class_count
 COLUMN_OPTIONS = ("ignore", "id", "numeric", "text", "weight", "group")
 JUDGED_CELLS = 500_000  # different ones; more would break a streamed fit's memory budget
 
-Result = TypeVar("Result")
 Tables = Iterator[Table | SparseTable]
 
 
-def read_by_plan(
+def read_by_plan[Result](
     parts: Sequence[Source],
     options: ReadOptions,
     task: Task,
@@ -52,9 +50,7 @@ def read_by_plan(
                 raise
 
 
-def _opened(
-    parts: Sequence[Source], options: ReadOptions
-) -> Generator[Table | SparseTable, None, None]:
+def _opened(parts: Sequence[Source], options: ReadOptions) -> Generator[Table | SparseTable]:
     """From the first part that has rows, since a job that writes parts often leaves some empty."""
     begun = False
     for number, part in enumerate(parts, 1):

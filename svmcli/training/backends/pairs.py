@@ -4,8 +4,6 @@ A thousand classes make half a million pairs, which cannot each have their own P
 Pairs of small classes are solved in batches. Large or hard pairs go to the usual solver.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
