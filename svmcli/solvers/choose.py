@@ -29,6 +29,7 @@ LOW_RANK = 400  # features of a polynomial kernel that are better written out
 SMALL_CLASS = 1000  # rows; one-vs-one pairs of larger classes gain more from blocks than batches
 SMALL_WIDE_CLASS = 250  # the same, where wide rows are too many to share one kernel matrix
 WHOLE_MATRIX = 4500  # the most wide rows whose kernel matrix is computed all at once
+FLOAT64_TERMS = 512  # so few are solved in float64 sooner than float32's answer can be checked
 NEWTON_ROWS = 4000  # the most that the kernel solver gives to Newton's method, in float64
 TYPICAL_FREE = 700  # terms at the optimum of a kernel problem on which SMO crawls
 SCREENING_STEPS = 200  # after which solving for all terms at once is the better bet
@@ -187,10 +188,9 @@ def worth_whole_matrix(rows: int, moving: float) -> bool:
     """For wide rows, of which this share moved in a first block.
 
     The matrix is symmetric, so it costs as much as half of its rows. In pieces, the squares of
-    the blocks come on top. Those break even at a share of 0.2 on 2,000 rows and 0.4 on 4,000, and
-    under 1,000 rows they alone cost more.
+    the blocks come on top, and under 1,000 rows those alone cost more.
     """
-    return rows <= 1000 or rows <= min(10_000 * moving, WHOLE_MATRIX)
+    return rows <= 1000 or (rows <= WHOLE_MATRIX and moving > 0.45)
 
 
 def kernel_newton_work(count: int, rows: int, free: int, far_off: bool) -> float:

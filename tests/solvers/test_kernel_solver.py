@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 from reference import blobs, examples, optimum
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
 
 from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Features
@@ -79,6 +81,19 @@ def test_a_deadline_leaves_feasible_alphas_and_no_false_support(checks, impatien
     assert signs @ alpha == approx(0, abs=1e-8)
     assert alpha[alpha > 0].min() > 1e-9
     assert not alpha.all()
+
+
+@pytest.mark.parametrize("apart, whole", [(0.1, True), (30, False)])
+def test_wide_rows_get_their_whole_matrix_only_if_many_move(apart, whole):
+    X, y = blobs(1500, 70, apart=apart)
+    signs, ones = 2.0 * y - 1, np.ones(len(y))
+    terms = Terms(np.arange(1500), signs, 0 * y, None, ones, ones, 0 * ones, np.zeros(1))
+    solver = driver.KernelSolver(Kernel("rbf", 1 / X.var(axis=0).sum()), Features.of(X), Control())
+    solution = solver.solve(terms, 1e-4)
+    assert (solver.matrix.used == len(y)) == whole
+    peer = SVC(gamma=solver.kernel.gamma, tol=1e-8).fit(X, y)
+    scores = rbf_kernel(X, gamma=solver.kernel.gamma) @ (signs * solution.alpha) + solution.bias
+    np.testing.assert_allclose(scores, peer.decision_function(X), atol=5e-3)
 
 
 def test_a_small_fit_without_time_has_no_support_vectors():

@@ -23,7 +23,7 @@ from svmcli.solvers.kernel.steps import FAR, Box, blank_vectors, pair_steps, sin
 from svmcli.solvers.kernel.variables import Variables, estimated_gap
 
 BLOCK = 1792  # variables, where the steps make the rows of the square as they need them
-BLAS_BLOCK = 512  # where the whole square must be computed first
+BLAS_BLOCK = 256  # where the whole square must be computed first
 CHEAP_BLOCK = 3200  # whose square stays in cache, so that its steps cost next to nothing
 ROOM = 1.8  # a block holds this many times the free variables
 FEW = 128  # variables, among which recursion saves nothing

@@ -15,8 +15,8 @@ from svmcli.kernels.definitions import Kernel
 from svmcli.kernels.features import Array, Features
 from svmcli.runtime import Control
 from svmcli.solvers.certificate import EXACT, NEARLY, Solution, certify
-from svmcli.solvers.choose import NEWTON_ROWS, kernel_newton_work, worth_whole_matrix
-from svmcli.solvers.kernel.block_smo import BLAS_BLOCK, Ascent
+from svmcli.solvers.choose import FLOAT64_TERMS, NEWTON_ROWS, kernel_newton_work, worth_whole_matrix
+from svmcli.solvers.kernel.block_smo import Ascent
 from svmcli.solvers.kernel.cache import KernelMatrix
 from svmcli.solvers.kernel.newton import Newton
 from svmcli.solvers.kernel.variables import Variables
@@ -83,8 +83,7 @@ class KernelSolver:
 
     def _start(self, terms: Terms, tol: float | None) -> Point:
         if self.last is None:
-            # A small block is solved in float64 sooner than float32's answer can be checked.
-            double = tol is not None and len(terms) <= BLAS_BLOCK
+            double = tol is not None and len(terms) <= FLOAT64_TERMS
             self.matrix = KernelMatrix.of(self.kernel, self.features, double, self.control)
             # Over a path of costs, most rows move sooner or later.
             if worth_whole_matrix(len(self.features), moving=1.0 if tol is None else 0.0):
