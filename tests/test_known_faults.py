@@ -1,5 +1,6 @@
 """Faults of other SVM tools and traps of our libraries, where no one module's tests cover them."""
 
+import inspect
 import re
 import tracemalloc
 import warnings
@@ -121,3 +122,9 @@ def test_libsvm_gives_margins_not_votes_and_uses_nothing_deprecated(svm):
         theirs = svmcli.train(data, backend="libsvm", **options).model
     ours = svmcli.train(data, **options).model
     assert theirs.decision_function(data) == approx(ours.decision_function(data), abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["train", "tune", "predict", "evaluate", "explain", "loss", "Fit"])
+def test_an_editor_can_read_each_signature(name):
+    """That evaluates the annotations, and fails on a name that only a type checker imports."""
+    assert inspect.signature(getattr(svmcli, name)).parameters

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from svmcli.api.advice import announce_scaling
 from svmcli.errors import UsageError
 from svmcli.model.origin import Origin
 from svmcli.reports import metrics
 from svmcli.runtime import Control
+from svmcli.selection import grid, search
+from svmcli.selection.calibration import with_positive
 from svmcli.settings import Settings, split_choices
 from svmcli.table.reader import Source, read_training
-
-if TYPE_CHECKING:
-    from svmcli.selection.search import Tuning
 
 
 def tune(
@@ -24,11 +23,8 @@ def tune(
     cv: int = 5,
     control: Control | None = None,
     **choices: Any,
-) -> Tuning:
+) -> search.Tuning:
     """Find the best model, or search `values` such as {"C": [1, 10]} with default ranges."""
-    from svmcli.selection import grid, search
-    from svmcli.selection.calibration import with_positive
-
     values = dict(values or {})
     if len(values.get("epsilon", ())) == 1 == len(values):  # a fixed tube leaves the rest open
         choices["epsilon"] = values.pop("epsilon")[0]
