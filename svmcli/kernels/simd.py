@@ -170,6 +170,23 @@ def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring the beginning of array[index] into cache. A hint, so any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        view = cgutils.create_struct_proxy(array)(context, builder, value=values[0])
+        offset = builder.mul(values[1], builder.extract_value(view.strides, 0))
+        address = cgutils.pointer_add(builder, view.data, offset, cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, every_level, data = word(0), word(3), word(1)
+        builder.call(hint, [address, to_read, every_level, data])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def filled(typing: Any, like: Any, value: Any) -> Any:
     """A value in every lane, in the float width of the array `like`."""
 

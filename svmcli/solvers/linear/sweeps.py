@@ -7,9 +7,11 @@ import numpy as np
 
 from svmcli.kernels.features import Array, Features
 from svmcli.kernels.jit import compiled, inlined
+from svmcli.kernels.simd import prefetch
 from svmcli.solvers.problem import Terms
 
 ROOT_STEPS = 30  # far more than the three or so that a row usually takes
+AHEAD = 4  # runs, which take about as long as a read from memory
 
 # A run is a term, or all the rivals of one row. Its norm includes the bias's constant feature.
 RUN = np.dtype(
@@ -115,6 +117,20 @@ def _best_alphas(terms: Any, first: int, end: int, norm: float) -> None:
             total = (low + high) / 2
 
 
+@inlined
+def _fetch_ahead(rows: Any, runs: Any, terms: Any, active: Array, visit: int) -> None:
+    """In random order each visit would wait for memory: for its run, then for what that names."""
+    if visit + 2 * AHEAD < len(active):
+        dense, codes = rows[0], rows[1]
+        prefetch(runs, active[visit + 2 * AHEAD])
+        soon = runs[active[visit + AHEAD]]
+        # A term, or a row, may reach into the cache line in which the next one starts.
+        for following in range(2):
+            prefetch(terms, soon.first + following)
+            prefetch(dense, soon.row + following)
+            prefetch(codes, soon.row + following)
+
+
 @compiled
 def sweep(
     rows: Any, state: Any, constant: float, momentum: float, active: Array, resting: float
@@ -126,7 +142,8 @@ def sweep(
     """
     runs, terms, weights, bias = state
     staying, awake, worst, gained = 0, 0, 0.0, 0.0
-    for position in active:
+    for visit, position in enumerate(active):
+        _fetch_ahead(rows, runs, terms, active, visit)
         run = runs[position]
         score = _dot(rows, run.row, weights[run.function]) + bias[run.bias]
         count = 0
